@@ -1,0 +1,68 @@
+#pragma once
+
+#include "ir/Graph.h"
+
+namespace gradus {
+
+/// Named tensors that stay with a backend from run to run, in whatever layout it finds best.
+class State {
+public:
+  virtual ~State() = default;
+  /// Adds a tensor, or replaces the values of one of the same type and sizes. The elements are never written through
+  /// `tensor`, and the caller must not change them afterwards.
+  virtual void set(StringRef name, Tensor tensor) = 0;
+  /// A row-major copy.
+  virtual Tensor get(StringRef name) const = 0;
+  virtual bool contains(StringRef name) const = 0;
+};
+
+/// The time spent in one kernel.
+struct KernelProfile {
+  std::string name;
+  Location location;
+  StringRef scope;
+  /// Arithmetic in one call, where it is a product.
+  double flops = 0;
+  bool isFallback = false;
+  int64_t calls = 0;
+  double seconds = 0;
+  /// When the last call began, counted from the start of its run, and how long it took.
+  double lastStart = 0;
+  double lastSeconds = 0;
+};
+
+/// A compiled graph with memory of its own. Different programs may run at once, over one state too.
+class Program {
+public:
+  virtual ~Program() = default;
+  /// Runs once. `feeds` are the graph's inputs that are not in the state, in order, with exactly their types; they are
+  /// only read. The results stay valid until the next run. After an error the state is as it was.
+  virtual Expected<ArrayRef<Tensor>> run(ArrayRef<Tensor> feeds) = 0;
+  /// Empty unless `BackendOptions::profile` is set.
+  virtual std::vector<KernelProfile> profile() const = 0;
+};
+
+struct BackendOptions {
+  /// 0 for every core that the process may use.
+  unsigned threads = 0;
+  bool profile = false;
+  /// Makes it an error to hand a node of static sizes to the reference kernels. Defaults to `GRADUS_NO_FALLBACK`.
+  bool forbidFallback = isFallbackForbiddenByEnvironment();
+
+  static bool isFallbackForbiddenByEnvironment();
+};
+
+/// Owns threads and compiled code, and outlives its states and programs.
+class Backend {
+public:
+  virtual ~Backend() = default;
+  virtual std::unique_ptr<State> createState() = 0;
+  /// Takes a specialized graph, and runs the passes from `decompose` on. An input whose name is in `state` is bound to
+  /// that tensor, and only such an input may be the target of a `gradus::write`. `state` outlives the program.
+  virtual Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) = 0;
+};
+
+/// `reference` or `cpu`.
+Expected<std::unique_ptr<Backend>> createBackend(StringRef name, const BackendOptions &options);
+
+} // namespace gradus

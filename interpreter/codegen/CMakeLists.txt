@@ -1,0 +1,1 @@
+gradus_layer(codegen USES gradus_passes LLVMCore)

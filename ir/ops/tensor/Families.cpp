@@ -1,0 +1,7 @@
+#include "ir/ops/Families.h"
+
+namespace gradus {
+
+void defineTensorFamilies(OpSet &) {}
+
+} // namespace gradus

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ir/Graph.h"
+
+namespace gradus {
+
+/// Appends the gradient of a specialized graph's first result, a floating tensor of one element, for the named inputs.
+/// The backward pass starts from `%seed = gradus::loss_seed(%one)`, and ends, before the graph's writes, in
+///   gradus::gradient(%parameter, %gradient, %reached)
+/// for each of those inputs that the loss can depend on. `%reached` is a 0-d `Bool`, constant unless the data decide.
+Error autodiff(Graph &graph, ArrayRef<std::string> parameters);
+
+} // namespace gradus

@@ -1,0 +1,1 @@
+gradus_layer(passes RECURSE USES gradus_upgraders)

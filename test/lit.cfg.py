@@ -1,0 +1,22 @@
+# ruff: noqa: F821
+# lit defines `config` and `lit_config`.
+import os
+import sys
+
+import lit.formats
+
+here = os.path.dirname(__file__)
+build = os.path.abspath(lit_config.params.get("build", os.path.join(here, "..", "build")))
+llvm_tools = lit_config.params.get("llvm_tools", "/usr/lib/llvm-19/bin")
+
+config.name = "Gradus"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".ir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = here
+config.test_exec_root = os.path.join(build, "test")
+config.environment["PATH"] = os.pathsep.join([os.path.join(build, "bin"), llvm_tools, os.environ["PATH"]])
+config.environment["GRADUS_CACHE_DIR"] = os.path.join(build, "test", "kernels")
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.substitutions.append(("%python", sys.executable))
+config.substitutions.append(("%root", os.path.dirname(here)))

@@ -1,0 +1,15 @@
+add_subdirectory(common)
+
+function(gradus_tool name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}/Main.cpp)
+    return()
+  endif()
+  add_executable(gradus-${name} ${sources})
+  target_link_libraries(gradus-${name} PRIVATE gradus_tool_support ${ARGN})
+  target_link_options(gradus-${name} PRIVATE LINKER:--gc-sections)
+endfunction()
+
+gradus_tool(opt)
+gradus_tool(run gradus_train)
+gradus_tool(train gradus_train)

@@ -1,0 +1,1 @@
+gradus_layer(tool_support USES gradus_files gradus_passes)

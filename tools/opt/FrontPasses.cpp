@@ -1,0 +1,7 @@
+#include "tools/opt/PassTable.h"
+
+namespace gradus {
+
+void addFrontPasses(PassTable &) {}
+
+} // namespace gradus

@@ -1,0 +1,7 @@
+#include "tools/opt/PassTable.h"
+
+namespace gradus {
+
+void addStepPasses(PassTable &) {}
+
+} // namespace gradus

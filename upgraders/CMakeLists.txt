@@ -1,0 +1,1 @@
+gradus_layer(upgraders USES gradus_ir)

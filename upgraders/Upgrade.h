@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/Graph.h"
+
+namespace gradus {
+
+/// Replaces the operators whose meaning has changed since the graph's version, in nested blocks and subgraphs too, and
+/// makes the graph current. Does nothing to a current graph.
+Error upgrade(Graph &graph);
+
+} // namespace gradus
