@@ -1,0 +1,36 @@
+#pragma once
+
+#include "passes/step/StepOptions.h"
+#include "passes/step/StepState.h"
+
+namespace gradus {
+
+/// Which of a step's micro-batches a graph is for. Without accumulation all three are the same.
+enum class MicroBatch : uint8_t {
+  Any,   ///< The graph counts them itself, and predicates the update. Slower, but one graph is the whole step.
+  Early, ///< Only adds to the sums.
+  Last,  ///< Updates, and clears the sums.
+};
+
+/// One of the graphs that take turns over the same state: for the full or the short batch, early or last in a step.
+struct StepVariant {
+  Bindings bindings;
+  MicroBatch microBatch = MicroBatch::Any;
+};
+
+/// Turns a graph that computes a loss, as parsed, into whole training steps, one for each variant. They are built
+/// together because a parameter that only some of them reach needs a step count of its own.
+///
+/// Each step is specialized. Its inputs are the tensors that the graph reads and the added state (`declaredState`; take
+/// the union over the steps, where equal names agree), and `StepResults` reads its results. With
+/// `OptimizerOptions::Kind::None` nothing is added but what a random key needs; the state that the graph itself
+/// declares need not be in the bindings.
+Expected<std::vector<std::unique_ptr<Graph>>> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants,
+                                                         const StepOptions &options);
+
+/// Turns the same graph, or a second one, into a specialized graph that computes the loss and the other one-element
+/// results in evaluation mode, and writes nothing. Its inputs are all among `bindings.tensors`.
+Expected<std::unique_ptr<Graph>> buildEvaluation(const Graph &graph, const Bindings &bindings,
+                                                 const StepOptions &options);
+
+} // namespace gradus
