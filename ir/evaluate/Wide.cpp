@@ -1,0 +1,54 @@
+#include "ir/evaluate/Wide.h"
+
+namespace gradus::reference {
+namespace {
+
+template <class From, class To> void cast(const From *from, To *to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    to[i] = static_cast<To>(from[i]);
+}
+
+template <class F> void withInteger(DType dtype, F work) {
+  switch (dtype) {
+  case DType::Bool:
+  case DType::Byte: return work(uint8_t());
+  case DType::Char: return work(int8_t());
+  case DType::Short: return work(int16_t());
+  case DType::Int: return work(int32_t());
+  default: return work(int64_t());
+  }
+}
+
+} // namespace
+
+void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<double> to) {
+  if (from.dtype() == DType::Float)
+    return cast(from.dataAs<float>() + first, to.data(), to.size());
+  if (from.dtype() == DType::Double)
+    return cast(from.dataAs<double>() + first, to.data(), to.size());
+  for (double &value : to)
+    value = from.get(first++).toDouble();
+}
+
+void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<int64_t> to) {
+  withInteger(from.dtype(), [&]<class T>(T) { cast(from.dataAs<T>() + first, to.data(), to.size()); });
+}
+
+void store(ArrayRef<double> from, const Tensor &to, int64_t first) {
+  if (to.dtype() == DType::Float)
+    return cast(from.data(), to.dataAs<float>() + first, from.size());
+  if (to.dtype() == DType::Double)
+    return cast(from.data(), to.dataAs<double>() + first, from.size());
+  if (to.dtype() == DType::Bool)
+    return cast(from.data(), to.dataAs<bool>() + first, from.size());
+  for (double value : from)
+    to.set(first++, static_cast<float>(value));
+}
+
+void store(ArrayRef<int64_t> from, const Tensor &to, int64_t first) {
+  if (to.dtype() == DType::Bool)
+    return cast(from.data(), to.dataAs<bool>() + first, from.size());
+  withInteger(to.dtype(), [&]<class T>(T) { cast(from.data(), to.dataAs<T>() + first, from.size()); });
+}
+
+} // namespace gradus::reference
