@@ -6,16 +6,39 @@
 
 namespace gradus {
 
+using Metadata = std::map<std::string, std::string>;
+
 struct TensorFile {
   std::map<std::string, Tensor> tensors;
-  std::map<std::string, std::string> metadata;
+  Metadata metadata;
 };
 
-/// Reads safetensors, `.npy`, `.npz` or IDX, told apart by content. Elements stay in the mapped file where they can, and
-/// must not be written. The one tensor of a `.npy` or IDX file has the empty name. `NAME=PATH` gives it that name.
-Expected<TensorFile> readTensorFile(StringRef path);
+/// What happens to a tensor whose place in the file is no multiple of its element's size.
+enum class Misaligned : uint8_t {
+  Copy,
+  Keep ///< For a caller that reads it only with `memcpy`.
+};
+
+/// Reads safetensors, `.npy`, `.npz` or IDX, told apart by content. Elements stay in the mapped file where they can,
+/// and must not be written. The one tensor of a `.npy` or IDX file has the empty name. `NAME=PATH` gives it that name.
+Expected<TensorFile> readTensorFile(StringRef path, Misaligned misaligned = Misaligned::Copy);
+
+/// The two parts of `NAME=PATH`. The name is empty if there is none, or if the whole is the path of a file.
+std::pair<StringRef, StringRef> splitNamedPath(StringRef text);
+
+bool isAligned(const Tensor &tensor);
 
 /// Writes a safetensors file, whole or not at all.
 Error writeTensorFile(StringRef path, const TensorFile &file);
+
+struct TensorHeader {
+  std::string name;
+  DType dtype;
+  Ints sizes;
+};
+
+/// The same with one tensor in memory at a time. `fetch` may throw a `Diagnostic`.
+Error writeTensorFile(StringRef path, std::vector<TensorHeader> headers, const Metadata &metadata,
+                      function_ref<Tensor(const TensorHeader &)> fetch);
 
 } // namespace gradus

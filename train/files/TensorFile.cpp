@@ -1,0 +1,104 @@
+#include "train/files/TensorFile.h"
+
+#include "train/files/Formats.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace gradus {
+namespace {
+
+/// Enough to tell the formats apart: a safetensors header starts after 8 bytes.
+constexpr size_t SniffedBytes = 9;
+
+Bytes mapFile(StringRef path) {
+  // A device could be read for ever.
+  if (llvm::sys::fs::get_file_type(path) == llvm::sys::fs::file_type::character_file)
+    throw Diagnostic({}, gradus::format("cannot read {0}: it is a device", path));
+  auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    throw Diagnostic({}, gradus::format("cannot read {0}: {1}", path, buffer.getError().message()));
+  std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*buffer);
+  return {owner->getBuffer(), owner};
+}
+
+bool looksLikeSafetensors(StringRef start) { return start.substr(4, 5) == StringRef("\0\0\0\0{", 5); }
+
+const char *whyUnreadable(StringRef path, StringRef start) {
+  if (start.empty())
+    return "the file is empty";
+  if (start.starts_with("\x80"))
+    return PickleAdvice;
+  if (path.ends_with(".onnx"))
+    return "this is an ONNX model; Gradus reads TorchScript's graph text and safetensors, so export both from the "
+           "PyTorch module: str(torch.jit.trace(module, example).inlined_graph) and safetensors.torch.save_model";
+  if (start.starts_with("\x89HDF"))
+    return "this is an HDF5 file; read it with h5py and save its arrays with numpy.savez";
+  if (start.starts_with("version https://git-lfs"))
+    return "this is a Git LFS pointer; fetch the file with `git lfs pull`";
+  return "this is not a safetensors, .npy, .npz or IDX file";
+}
+
+TensorFile readAnyFormat(StringRef path) {
+  using Compression = ByteReader::Compression;
+  Bytes bytes = mapFile(path);
+  Bytes start = bytes;
+  Compression compression = Compression::None;
+  // A safetensors file begins with a length, which can look like any magic number.
+  if (!looksLikeSafetensors(bytes.text)) {
+    if (bytes.text.starts_with("PK\3\4") || bytes.text.starts_with("PK\5\6"))
+      return readNpz(path, bytes);
+    if (bytes.text.starts_with("\x1F\x8B")) {
+      compression = Compression::Gzip;
+      start = ByteReader(path.str(), bytes, compression).take(SniffedBytes, "a header");
+    }
+  }
+
+  ByteReader reader(path.str(), bytes, compression);
+  TensorFile file;
+  bool isIdx = start.text.starts_with(StringRef("\0\0", 2)) && !looksLikeSafetensors(start.text);
+  if (start.text.starts_with("\x93NUMPY"))
+    file.tensors[""] = readNpy(reader);
+  else if (isIdx)
+    file.tensors[""] = readIdx(reader);
+  else if (looksLikeSafetensors(start.text) || start.text.substr(8, 2) == "{\"")
+    file = readSafetensors(reader);
+  else
+    reader.refuse(whyUnreadable(path, start.text));
+  reader.finish();
+  return file;
+}
+
+} // namespace
+
+bool isAligned(const Tensor &tensor) {
+  return reinterpret_cast<uintptr_t>(tensor.data()) % byteSize(tensor.dtype()) == 0;
+}
+
+std::pair<StringRef, StringRef> splitNamedPath(StringRef text) {
+  auto [name, path] = text.split('=');
+  if (path.empty() || name.contains('/') || llvm::sys::fs::exists(text))
+    return {"", text};
+  return {name, path};
+}
+
+Expected<TensorFile> readTensorFile(StringRef path, Misaligned misaligned) {
+  TensorFile file;
+  if (Error failure = guarded([&] {
+        auto [name, location] = splitNamedPath(path);
+        file = readAnyFormat(location);
+        if (!name.empty()) {
+          if (file.tensors.size() != 1)
+            throwIf(error("{0} holds {1} tensors, so `{2}=` cannot name it", location, file.tensors.size(), name));
+          Tensor only = file.tensors.begin()->second;
+          file.tensors = {{name.str(), only}};
+        }
+        for (Tensor &tensor : llvm::make_second_range(file.tensors))
+          if (misaligned == Misaligned::Copy && !isAligned(tensor))
+            tensor = tensor.clone();
+      }))
+    return failure;
+  return file;
+}
+
+} // namespace gradus
