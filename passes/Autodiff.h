@@ -4,6 +4,9 @@
 
 namespace gradus {
 
+inline constexpr StringRef LossSeedMarker = "gradus::loss_seed";
+inline constexpr StringRef GradientMarker = "gradus::gradient";
+
 /// Appends the gradient of a specialized graph's first result, a floating tensor of one element, for the named inputs.
 /// The backward pass starts from `%seed = gradus::loss_seed(%one)`, and ends, before the graph's writes, in
 ///   gradus::gradient(%parameter, %gradient, %reached)

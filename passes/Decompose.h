@@ -1,10 +1,13 @@
 #pragma once
 
-#include "ir/Graph.h"
+#include "ir/Builder.h"
 
 namespace gradus {
 
 /// Replaces every function of a specialized graph by its body, until only primitives are left.
 Error decompose(Graph &graph);
+
+/// A rewrite rule: the results of the body if `node` is a function, else nothing.
+std::optional<Vals> expandFunction(Builder &builder, Node &node);
 
 } // namespace gradus

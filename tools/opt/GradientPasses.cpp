@@ -1,7 +1,43 @@
+#include "passes/Autodiff.h"
+#include "passes/Decompose.h"
+#include "passes/Simplify.h"
+#include "tools/common/Tool.h"
 #include "tools/opt/PassTable.h"
 
 namespace gradus {
+namespace {
 
-void addGradientPasses(PassTable &) {}
+llvm::cl::list<std::string>
+    gradientNames("grad", llvm::cl::CommaSeparated, llvm::cl::value_desc("NAME,..."), llvm::cl::cat(toolOptions()),
+                  llvm::cl::desc("The inputs that --autodiff differentiates in (default: every floating one)"));
+
+/// Specializes on its own, since only a graph that will be differentiated honours `requires_grad`.
+Error runAutodiff(Graph &graph, const Bindings &bindings) {
+  std::vector<std::string> parameters;
+  for (const std::string &name : gradientNames)
+    parameters.push_back(bindings.tensorFor(name).value_or(name));
+  if (Error failure = specialize(graph, bindings, {.honourRequiresGrad = true, .forcedGradients = parameters}))
+    return failure;
+
+  std::vector<std::string> floating;
+  for (const Value *input : graph.body().inputs())
+    if (isFloating(input->type.dtype()))
+      floating.push_back(input->name);
+  for (const std::string &name : parameters)
+    if (!llvm::is_contained(floating, name))
+      return error("cannot differentiate in '{0}': the graph reads no floating tensor of that name", name);
+  return autodiff(graph, parameters.empty() ? floating : parameters);
+}
+
+} // namespace
+
+void addGradientPasses(PassTable &table) {
+  table.push_back(
+      {"autodiff", "Append the gradient of the first result", PassEntry::Needs::CurrentVersion, runAutodiff});
+  table.push_back({"decompose", "Replace functions by primitives", PassEntry::Needs::Specialized,
+                   [](Graph &graph, const Bindings &) { return decompose(graph); }});
+  table.push_back({"simplify", "Fold constants and views, merge equal nodes, remove dead ones",
+                   PassEntry::Needs::Specialized, [](Graph &graph, const Bindings &) { return simplify(graph); }});
+}
 
 } // namespace gradus

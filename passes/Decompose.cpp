@@ -1,0 +1,16 @@
+#include "passes/Decompose.h"
+
+#include "ir/Operator.h"
+#include "passes/Rewrite.h"
+
+namespace gradus {
+
+std::optional<Vals> expandFunction(Builder &builder, Node &node) {
+  if (!node.op() || node.op()->kind != Operator::Kind::Function)
+    return std::nullopt;
+  return node.op()->body(builder, builder.argumentsOf(node)).vals();
+}
+
+Error decompose(Graph &graph) { return rewrite(graph, {expandFunction}); }
+
+} // namespace gradus

@@ -1,0 +1,39 @@
+#include "tools/common/InputFlags.h"
+
+#include "tools/common/Tool.h"
+#include "train/files/TensorFile.h"
+
+namespace gradus {
+namespace {
+
+llvm::cl::list<std::string> inputFlags("inputs", llvm::cl::value_desc("FILE"), llvm::cl::cat(toolOptions()),
+                                       llvm::cl::desc("A file of tensors for the graph's inputs; may repeat"));
+
+} // namespace
+
+Expected<FlagInputs> inputsFromFlags() {
+  FlagInputs inputs;
+  if (Error failure = settingsFromFlags().moveInto(inputs.bindings.settings))
+    return failure;
+  std::map<std::string, std::string> metadata;
+  for (const std::string &path : inputFlags) {
+    Expected<TensorFile> file = readTensorFile(path);
+    if (!file)
+      return file.takeError();
+    for (const auto &[name, tensor] : file->tensors)
+      inputs.tensors[name] = tensor;
+    for (const auto &[key, value] : file->metadata)
+      metadata[key] = value;
+  }
+  for (const auto &[name, tensor] : inputs.tensors) {
+    inputs.bindings.tensors[name] = Type::tensor(tensor.dtype(), tensor.sizes());
+    if (tensor.rank() == 0)
+      inputs.bindings.values[name] = tensor;
+  }
+  for (const auto &[key, value] : metadata)
+    if (inputs.tensors.contains(value) && !inputs.tensors.contains(key))
+      inputs.bindings.aliases[key] = value;
+  return inputs;
+}
+
+} // namespace gradus

@@ -1,0 +1,47 @@
+#include "tools/common/Tool.h"
+
+#include "ir/Diagnostic.h"
+
+#include <csignal>
+
+namespace gradus {
+namespace {
+
+Error flushStandardOutput() {
+  llvm::outs().flush();
+  std::error_code code = llvm::outs().error();
+  llvm::outs().clear_error();
+  return code ? error("cannot write to standard output: {0}", code.message()) : Error::success();
+}
+
+void report(const llvm::ErrorInfoBase &failure) {
+  std::string text = failure.message();
+  llvm::errs() << (failure.isA<Diagnostic>() ? "" : "error: ") << StringRef(text).rtrim('\n') << '\n';
+}
+
+} // namespace
+
+llvm::cl::OptionCategory &toolOptions() {
+  static llvm::cl::OptionCategory category("Gradus options");
+  return category;
+}
+
+int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> work) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  llvm::cl::HideUnrelatedOptions(toolOptions());
+  llvm::cl::SetVersionPrinter([](raw_ostream &out) { out << "Gradus " GRADUS_VERSION "\n"; });
+  if (!llvm::cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs()))
+    return 1;
+
+  std::optional<Error> returned;
+  Error thrown = guarded([&] { returned.emplace(work()); });
+  Error failure = llvm::joinErrors(returned ? std::move(*returned) : Error::success(), std::move(thrown));
+  failure = llvm::joinErrors(std::move(failure), flushStandardOutput());
+  int status = failure ? 1 : 0;
+  llvm::handleAllErrors(std::move(failure), report);
+  llvm::errs().clear_error();
+  return status;
+}
+
+} // namespace gradus

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/Support.h"
+
+#include "llvm/Support/CommandLine.h"
+
+namespace gradus {
+
+/// The options that `--help` lists: give each one `llvm::cl::cat(toolOptions())`. LLVM's own stay hidden.
+llvm::cl::OptionCategory &toolOptions();
+
+/// The whole of a `main`: parses the command line and calls `work`, which may also throw a `Diagnostic`. Gives 0, or
+/// prints the error and gives 1. A closed pipe or a full disk is an error and not a signal.
+int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> work);
+
+} // namespace gradus
