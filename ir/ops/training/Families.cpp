@@ -2,6 +2,8 @@
 
 namespace gradus {
 
-void defineTrainingFamilies(OpSet &) {}
+void defineGradientMarkers(OpSet &ops);
+
+void defineTrainingFamilies(OpSet &ops) { ops.add("Gradient markers", defineGradientMarkers); }
 
 } // namespace gradus
