@@ -80,9 +80,9 @@ void simplifyBlock(Block &body) {
   for (int round = 0; round < MaxRounds && isWorthRepeating; ++round) {
     SliceConcat sliceConcat;
     MergeEqualNodes mergeEqualNodes;
-    rewrite(body, {foldControlFlow, foldSize, dropTrueCheck, dropIdentityMove, dropIdentityArithmetic, foldSplatView,
-                   mergeViews, slicePad, std::ref(sliceConcat), skipWidening, squareByProduct, expandAfterwards,
-                   foldSmallResult, std::ref(mergeEqualNodes)});
+    rewrite(body, {foldControlFlow, refineSizes, foldSize, dropTrueCheck, dropIdentityMove, dropIdentityArithmetic,
+                   foldSplatView, mergeViews, slicePad, std::ref(sliceConcat), skipWidening, squareByProduct,
+                   expandAfterwards, foldSmallResult, std::ref(mergeEqualNodes)});
     isWorthRepeating = false;
     body.walk([&](Node &node) { isWorthRepeating |= forwardUnchangedValues(node); });
     removeDeadCode(body);

@@ -1,4 +1,5 @@
 #include "ir/Evaluate.h"
+#include "ir/Operator.h"
 #include "passes/simplify/Rules.h"
 
 namespace gradus::simplification {
@@ -42,6 +43,22 @@ std::optional<Scalar> splatOf(Val x) {
 
 Val makeSplat(Builder &builder, const Type &type, Scalar value) {
   return broadcastTo(builder.constant(Tensor::full(type.dtype(), Ints(type.rank(), 1), value)), toDims(type.sizes()));
+}
+
+std::optional<Vals> refineSizes(Builder &builder, Node &node) {
+  if (!node.op() || !node.blocks().empty() || node.outputs().empty() || isStatic(node))
+    return std::nullopt;
+  // The node is applied again in a block aside, to see whether more comes out static.
+  bool isRefined = false;
+  Block aside(node.parent()->graph());
+  Builder trial(aside);
+  llvm::consumeError(guarded([&] {
+    Vals results = trial.apply(*node.op(), trial.argumentsOf(node)).vals();
+    isRefined = results[0].value()->node()->inputs().size() < node.inputs().size();
+    for (auto [result, output] : llvm::zip_equal(results, node.outputs()))
+      isRefined |= result.type().sizes() != output->type.sizes();
+  }));
+  return isRefined ? std::optional(builder.apply(*node.op(), builder.argumentsOf(node)).vals()) : std::nullopt;
 }
 
 std::optional<Val> foldSize(Val y) {

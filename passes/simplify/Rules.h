@@ -12,6 +12,8 @@ namespace gradus::simplification {
 std::optional<Scalar> splatOf(Val x);
 /// The form that `splatOf` knows, with a static `type`.
 Val makeSplat(Builder &builder, const Type &type, Scalar value);
+/// Carries sizes forward that have become constants since the node was made.
+std::optional<Vals> refineSizes(Builder &builder, Node &node);
 std::optional<Val> foldSize(Val y);
 std::optional<Val> foldSplatView(Val y);
 std::optional<Val> foldSmallResult(Val y);
