@@ -5,13 +5,6 @@
 
 namespace gradus {
 
-/// Which of a step's micro-batches a graph is for. Without accumulation all three are the same.
-enum class MicroBatch : uint8_t {
-  Any,   ///< The graph counts them itself, and predicates the update. Slower, but one graph is the whole step.
-  Early, ///< Only adds to the sums.
-  Last,  ///< Updates, and clears the sums.
-};
-
 /// One of the graphs that take turns over the same state: for the full or the short batch, early or last in a step.
 struct StepVariant {
   Bindings bindings;

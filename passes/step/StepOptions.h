@@ -48,6 +48,10 @@ struct OptimizerOptions {
   std::optional<double> maxGradientNorm;
   Schedule schedule;
   std::vector<ParameterGroup> groups;
+
+  double baseRate() const { return learningRate.value_or(kind == Kind::Adagrad ? 1e-2 : 1e-3); }
+  double baseWeightDecay() const { return weightDecay.value_or(kind == Kind::AdamW ? 1e-2 : 0); }
+  double effectiveEpsilon() const { return epsilon.value_or(kind == Kind::Adagrad ? 1e-10 : 1e-8); }
 };
 
 struct LossScaleOptions {
@@ -61,6 +65,13 @@ struct LossScaleOptions {
   double increment = 0;
   double floor = 0x1p-14;
   double ceiling = 0x1.fffffep127;
+};
+
+/// Which of a step's micro-batches a graph is for. Without accumulation all three are the same.
+enum class MicroBatch : uint8_t {
+  Any,   ///< The graph counts them itself, and predicates the update. Slower, but one graph is the whole step.
+  Early, ///< Only adds to the sums.
+  Last,  ///< Updates, and clears the sums.
 };
 
 struct StepOptions {

@@ -2,8 +2,6 @@
 
 #include "passes/Specialize.h"
 
-#include <map>
-
 namespace gradus {
 
 /// Starts the name of every input that a pass adds.
@@ -23,7 +21,8 @@ struct StateTensor {
   /// For master weights: the input that this one starts as a converted copy of.
   std::string copyOf;
 
-  /// `lookUp` gives the tensor named `copyOf`. Large zeros take no memory until they are written.
+  /// `lookUp` gives the tensor named `copyOf`; if it gives none, so does this. Large zeros take no memory until they
+  /// are written. Throws `std::bad_alloc`.
   Tensor initialValue(function_ref<Tensor(StringRef)> lookUp) const;
 };
 
@@ -63,8 +62,12 @@ public:
   ArrayRef<Metric> metrics() const { return others; }
 
 private:
-  std::map<std::string, unsigned, std::less<>> positions;
-  std::vector<std::string> gradientNames;
+  struct Reported {
+    unsigned position = 0;
+    std::vector<std::string> labels;
+  };
+
+  llvm::StringMap<Reported> reserved;
   std::vector<Metric> others;
 };
 

@@ -2,8 +2,16 @@
 
 namespace gradus {
 
+void defineUpdates(OpSet &ops);
+void defineCounters(OpSet &ops);
 void defineGradientMarkers(OpSet &ops);
+void defineStepMarkers(OpSet &ops);
 
-void defineTrainingFamilies(OpSet &ops) { ops.add("Gradient markers", defineGradientMarkers); }
+void defineTrainingFamilies(OpSet &ops) {
+  ops.add("Updates", defineUpdates);
+  ops.add("Counters", defineCounters);
+  ops.add("Gradient markers", defineGradientMarkers);
+  ops.add("Step markers", defineStepMarkers);
+}
 
 } // namespace gradus

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/Graph.h"
+
+namespace gradus {
+
+/// Does to a current graph, before `specialize`, what `module.eval()` would have done before tracing: turns off
+/// dropout, in attention and recurrent layers too, and has the norms that keep running statistics use them.
+///   aten::dropout(%x, %p, %true)   becomes   aten::dropout(%x, %p, %false)
+Error evaluationMode(Graph &graph);
+
+/// Removes from a specialized graph its writes, and what a training step says about its update.
+Error dropWrites(Graph &graph);
+
+} // namespace gradus

@@ -1,0 +1,213 @@
+#include "passes/step/Optimizer.h"
+
+#include "ir/ops/training/Updates.h"
+#include "passes/step/NamePattern.h"
+#include "passes/step/RowSparse.h"
+#include "passes/step/Schedule.h"
+#include "passes/step/StepEditor.h"
+
+namespace gradus {
+namespace {
+
+using Kind = OptimizerOptions::Kind;
+
+/// The update of one parameter.
+struct Update : Gradient {
+  double baseRate = 0;
+  double weightDecay = 0;
+  /// If set, it stands for `value`.
+  std::optional<RowSparse> sparse;
+  /// Whether the update is taken in this run.
+  Val isTaken;
+  /// The parameter or its master, as the forward pass leaves it.
+  Val weights;
+};
+
+class Optimizer {
+public:
+  Optimizer(StepEditor &step, const OptimizerOptions &options)
+      : step(step), options(options), stepCount(step.stepCounter()),
+        isTaken(both(step.endsStep(), step.condition("gradus::update_if"))),
+        factor(step.early([&] { return scheduleFactor(options.schedule, stepCount); })) {}
+
+  void run(const Bindings &bindings) {
+    std::vector<Update> updates = plan(bindings);
+    if (options.maxGradientNorm)
+      clip(updates, *options.maxGradientNorm);
+    for (Update &update : updates)
+      apply(update);
+    step.report(RateReport, factor * options.baseRate());
+  }
+
+private:
+  std::vector<Update> plan(const Bindings &bindings) {
+    std::vector<Update> updates;
+    for (const Gradient &gradient : step.takeGradients())
+      updates.push_back({gradient, options.baseRate(), options.baseWeightDecay()});
+    for (const ParameterGroup &group : options.groups) {
+      NamePattern pattern(group.glob, "--param-group", bindings);
+      for (Update &update : updates)
+        if (pattern.matches(update.name())) {
+          update.baseRate = group.learningRate.value_or(update.baseRate);
+          update.weightDecay = group.weightDecay.value_or(update.weightDecay);
+        }
+    }
+    bool restsWithoutGradient = options.kind == Kind::Adagrad || (options.kind == Kind::Sgd && options.momentum == 0);
+    for (Update &update : updates) {
+      update.isTaken = both(isTaken, update.reached);
+      if (restsWithoutGradient && update.weightDecay == 0)
+        update.sparse = RowSparse::of(update.value);
+      if (update.sparse && (options.kind == Kind::Adagrad || options.maxGradientNorm))
+        update.sparse = update.sparse->merged();
+      update.value = widen(update.value);
+    }
+    return updates;
+  }
+
+  static Val &valuesOf(Update &update) { return update.sparse ? update.sparse->values : update.value; }
+
+  void clip(std::vector<Update> &updates, double maxNorm) {
+    Val squares;
+    for (Update &update : updates) {
+      Val part = reduceAll(valuesOf(update) * valuesOf(update), Combine::Add);
+      squares = squares ? squares + part : part;
+    }
+    Val shrink = min(maxNorm / (sqrt(squares) + 1e-6), 1);
+    for (Update &update : updates)
+      valuesOf(update) = valuesOf(update) * convert(shrink, valuesOf(update).dtype());
+  }
+
+  void apply(Update &update) {
+    Val parameter = update.parameter;
+    update.weights = step.stored(parameter);
+    Val master;
+    if (isLowPrecision(parameter.dtype())) {
+      master = step.stateFrom("gradus.master." + update.name(), parameter, DType::Float);
+      bool isWritten = update.weights.value() != parameter.value();
+      update.weights = isWritten ? where(update.weights == parameter, master, widen(update.weights)) : master;
+    }
+    Val next = update.sparse ? stepRows(update) : choose(update.isTaken, stepDense(update), update.weights);
+    if (isAlways(update.isTaken, false))
+      next = update.weights;
+    step.store(master ? master : parameter, next);
+    if (master && !isAlways(update.isTaken, false))
+      step.store(parameter, update.sparse ? refreshRows(step.stored(parameter), next, update.sparse->rows)
+                                          : convert(next, parameter.dtype()));
+  }
+
+  Val stepDense(const Update &update) {
+    Val gradient = withWeightDecay(update.value, update.weights, options.kind == Kind::AdamW ? 0 : update.weightDecay);
+    if (options.kind == Kind::Sgd)
+      return options.momentum == 0 ? descend(update.weights, gradient, rate(update)) : momentum(update, gradient);
+    return options.kind == Kind::Adagrad ? adagrad(update, gradient) : adam(update, gradient);
+  }
+
+  Val momentum(const Update &update, Val gradient) {
+    Val velocity = moment("momentum", update);
+    // The first update sets the velocity to the gradient. It starts at zero, so only the dampening must wait.
+    if (options.dampening != 0) {
+      Val count = updatesTaken(update);
+      gradient = gradient * scalar(update, [&] { return where(count == 0, 1.0, 1 - options.dampening); });
+    }
+    MomentumStep next =
+        descendWithMomentum(update.weights, velocity, gradient, rate(update), options.momentum, options.nesterov);
+    keep(update, velocity, next.velocity);
+    return next.parameter;
+  }
+
+  Val adagrad(const Update &update, Val gradient) {
+    Val squares = moment("square_sum", update);
+    Val total = keep(update, squares, squares + gradient * gradient);
+    Val change = gradient * rate(update);
+    return update.weights - change / (sqrt(total) + options.effectiveEpsilon());
+  }
+
+  // Both bias corrections move into scalars: with c = sqrt(1 - beta2^t), m / (sqrt(v) / c + eps) = c m / (sqrt(v) + c
+  // eps).
+  Val adam(const Update &update, Val gradient) {
+    Val mean = moment("exp_avg", update), square = moment("exp_avg_sq", update);
+    Val nextMean = keep(update, mean, mean + (gradient - mean) * (1 - options.beta1));
+    Val kept = square * options.beta2;
+    Val nextSquare = keep(update, square, kept + gradient * (1 - options.beta2) * gradient);
+
+    Val count = updatesTaken(update);
+    auto correction = [&](double beta) { return 1 - pow(beta, convert(count + 1, DType::Double)); };
+    Val root = step.early([&] { return sqrt(correction(options.beta2)); });
+    Val stepSize = scalar(update, [&] { return factor * update.baseRate * root / correction(options.beta1); });
+    Val epsilon = scalar(update, [&] { return root * options.effectiveEpsilon(); });
+    Val weights = update.weights;
+    if (options.kind == Kind::AdamW && update.weightDecay != 0)
+      weights = weights * scalar(update, [&] { return 1 - factor * (update.baseRate * update.weightDecay); });
+    Val change = nextMean * stepSize;
+    return weights - change / (sqrt(nextSquare) + epsilon);
+  }
+
+  /// A skipped update adds zeros, since a `select` would touch every row.
+  Val stepRows(const Update &update) {
+    auto [rows, values] = *update.sparse;
+    Val zeros = fullLike(values, 0);
+    if (options.kind == Kind::Adagrad) {
+      Val squares = moment("square_sum", update);
+      Val total = scatterRows(squares, rows, choose(update.isTaken, values * values, zeros));
+      step.store(squares, isAlways(update.isTaken, false) ? squares : total);
+      values = values / (sqrt(take(total, rows, 0)) + options.effectiveEpsilon());
+    }
+    return descendRows(update.weights, rows, choose(update.isTaken, values, zeros), rate(update));
+  }
+
+  Val moment(StringRef kind, const Update &update) {
+    return step.stateLike(gradus::format("{0}{1}.{2}", StatePrefix, kind, update.name()), update.parameter);
+  }
+
+  Val keep(const Update &update, Val state, Val next) {
+    step.store(state, choose(update.isTaken, next, state));
+    return next;
+  }
+
+  /// Before this run. The parameters that every step reaches share a count, which without skips is the step's.
+  Val updatesTaken(const Update &update) {
+    bool isShared = isAlways(update.reached);
+    if (isShared && !maySkip)
+      return stepCount;
+    Val count = step.counter(isShared ? "gradus.updates" : "gradus.updates." + update.name());
+    step.store(count, countIf(update.isTaken, count));
+    return count;
+  }
+
+  /// A factor that is computed in `Double`, and rounded once. `simplify` merges those of equal parameters.
+  Val scalar(const Update &update, function_ref<Val()> build) {
+    return step.early([&] { return convert(build().asNumber(false), update.weights.dtype()); });
+  }
+
+  Val rate(const Update &update) {
+    return scalar(update, [&] { return factor * update.baseRate; });
+  }
+
+  StepEditor &step;
+  const OptimizerOptions &options;
+  Val stepCount;
+  Val isTaken;
+  Val factor;
+  bool maySkip = !nodesOfKind(step.builder.cursor.block->graph(), "gradus::update_if").empty();
+};
+
+void removeMarkers(Graph &graph) {
+  for (Node *seed : nodesOfKind(graph, "gradus::loss_seed"))
+    seed->output()->replaceAllUsesWith(seed->input(0));
+  for (StringRef kind : {"gradus::loss_seed", "gradus::ends_step", "gradus::update_if"})
+    for (Node *marker : nodesOfKind(graph, kind))
+      marker->erase();
+}
+
+} // namespace
+
+Error applyOptimizer(Graph &graph, const OptimizerOptions &options, const Bindings &bindings) {
+  if (options.kind == Kind::None)
+    return Error::success();
+  return editStep(graph, [&](StepEditor &step) {
+    Optimizer(step, options).run(bindings);
+    removeMarkers(graph);
+  });
+}
+
+} // namespace gradus
