@@ -23,7 +23,7 @@ Error accumulateGradients(Graph &graph, int64_t count, MicroBatch position) {
     });
     auto keepUntilLast = [&](Val state, Val value) { step.store(state, choose(isLast, fullLike(state, 0), value)); };
     keepUntilLast(index, index + 1);
-    builder.apply("gradus::ends_step", {isLast});
+    builder.apply(EndsStepMarker, {isLast});
     step.scaleSeed(step.early([&] { return builder.constant(1.0 / count, DType::Double); }));
 
     for (Gradient gradient : step.takeGradients()) {

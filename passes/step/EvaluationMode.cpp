@@ -46,7 +46,7 @@ Error evaluationMode(Graph &graph) {
 }
 
 Error dropWrites(Graph &graph) {
-  for (Node *report : nodesOfKind(graph, "gradus::report")) {
+  for (Node *report : nodesOfKind(graph, ReportMarker)) {
     if (!isReservedReport(report->stringAttribute("name")))
       continue;
     ArrayRef<Value *> results = graph.body().results();
@@ -57,7 +57,7 @@ Error dropWrites(Graph &graph) {
       }
     report->erase();
   }
-  for (StringRef kind : {"gradus::write", "gradus::initial_value", "gradus::initial_copy"})
+  for (StringRef kind : {WriteKind, InitialValueMarker, InitialCopyMarker})
     for (Node *node : nodesOfKind(graph, kind))
       node->erase();
   removeDeadCode(graph.body());

@@ -18,7 +18,7 @@ Error feedStepCounter(Graph &graph) {
   return editStep(graph, [&](StepEditor &step) {
     if (Val count = step.input(StepCounterName)) {
       step.store(count, count);
-      for (Node *declaration : nodesOfKind(graph, "gradus::initial_value"))
+      for (Node *declaration : nodesOfKind(graph, InitialValueMarker))
         if (declaration->input(0) == count.value())
           declaration->erase();
     }
@@ -52,7 +52,7 @@ Tensor SharedCounter::valueAfter(int64_t steps, const Tensor &originValue) const
 
 std::vector<SharedCounter> sharedCounters(const Graph &graph) {
   std::vector<SharedCounter> counters;
-  for (const Node *write : nodesOfKind(graph, "gradus::write"))
+  for (const Node *write : nodesOfKind(graph, WriteKind))
     if (int64_t ticks = tickChain(write->input(1)).second)
       counters.push_back({write->input(0)->name, originOf(write->input(0)->name), ticks});
   return counters;

@@ -79,7 +79,7 @@ Error scaleLoss(Graph &graph, const LossScaleOptions &options) {
     Val overflowed = choose(step.endsStep(), unscale(step, scale, names), none);
     Val isSkipped = both(step.endsStep(), overflowed >= 0);
     Val isClean = ~isSkipped;
-    builder.apply("gradus::update_if", {isClean});
+    builder.apply(UpdateIfMarker, {isClean});
 
     Val skipped = step.counter("gradus.skipped");
     step.store(skipped, countIf(isSkipped, skipped));

@@ -27,7 +27,7 @@ class Optimizer {
 public:
   Optimizer(StepEditor &step, const OptimizerOptions &options)
       : step(step), options(options), stepCount(step.stepCounter()),
-        isTaken(both(step.endsStep(), step.condition("gradus::update_if"))),
+        isTaken(both(step.endsStep(), step.condition(UpdateIfMarker))),
         factor(step.early([&] { return scheduleFactor(options.schedule, stepCount); })) {}
 
   void run(const Bindings &bindings) {
@@ -188,13 +188,13 @@ private:
   Val stepCount;
   Val isTaken;
   Val factor;
-  bool maySkip = !nodesOfKind(step.builder.cursor.block->graph(), "gradus::update_if").empty();
+  bool maySkip = !nodesOfKind(step.builder.cursor.block->graph(), UpdateIfMarker).empty();
 };
 
 void removeMarkers(Graph &graph) {
-  for (Node *seed : nodesOfKind(graph, "gradus::loss_seed"))
+  for (Node *seed : nodesOfKind(graph, LossSeedMarker))
     seed->output()->replaceAllUsesWith(seed->input(0));
-  for (StringRef kind : {"gradus::loss_seed", "gradus::ends_step", "gradus::update_if"})
+  for (StringRef kind : {LossSeedMarker, EndsStepMarker, UpdateIfMarker})
     for (Node *marker : nodesOfKind(graph, kind))
       marker->erase();
 }

@@ -54,7 +54,7 @@ Error reportResults(Graph &graph) {
     terminator.setInputs({loss.value()});
     llvm::SmallPtrSet<const Value *, 8> kept = {loss.value()};
     llvm::StringSet<> names = {"loss"};
-    for (Node *report : nodesOfKind(graph, "gradus::report")) {
+    for (Node *report : nodesOfKind(graph, ReportMarker)) {
       kept.insert(report->input(0));
       names.insert(report->stringAttribute("name"));
       terminator.addInput(report->input(0));

@@ -28,7 +28,7 @@ StepEditor::StepEditor(Graph &graph) : builder(graph.body()), body(graph.body())
   if (top != &body.nodes().front())
     top->moveTo(body, &body.nodes().front());
   builder.cursor.before = builder.constant(true, DType::Bool).value()->node();
-  for (Node *write : nodesOfKind(graph, "gradus::write")) {
+  for (Node *write : nodesOfKind(graph, WriteKind)) {
     write->moveTo(body);
     writes[write->input(0)] = write;
   }
@@ -54,12 +54,12 @@ Val StepEditor::addState(StringRef name, Type type, function_ref<void(Val)> decl
 }
 
 Val StepEditor::state(StringRef name, Type type, Scalar fill) {
-  return addState(name, std::move(type), [&](Val value) { builder.apply("gradus::initial_value", {value, fill}); });
+  return addState(name, std::move(type), [&](Val value) { builder.apply(InitialValueMarker, {value, fill}); });
 }
 
 Val StepEditor::stateFrom(StringRef name, Val source, DType dtype) {
   return addState(name, Type::tensor(dtype, source.extents()),
-                  [&](Val value) { builder.apply("gradus::initial_copy", {value, source}); });
+                  [&](Val value) { builder.apply(InitialCopyMarker, {value, source}); });
 }
 
 Val StepEditor::stateLike(StringRef name, Val parameter) {
@@ -79,7 +79,7 @@ void StepEditor::store(Val input, Val value) {
   if (value.value() == input.value())
     return;
   llvm::SaveAndRestore<Node *> atEnd(builder.cursor.before, nullptr);
-  builder.apply("gradus::write", {input, value});
+  builder.apply(WriteKind, {input, value});
   writes[input.value()] = &body.nodes().back();
 }
 
@@ -92,7 +92,7 @@ Vals StepEditor::written() {
 }
 
 void StepEditor::report(StringRef name, Val value, ArrayRef<std::string> labels) {
-  builder.apply("gradus::report", {value, name, Arg::List(labels.begin(), labels.end())});
+  builder.apply(ReportMarker, {value, name, Arg::List(labels.begin(), labels.end())});
   body.terminator().addInput(value.value());
 }
 
@@ -115,7 +115,7 @@ Val StepEditor::condition(StringRef kind) {
 
 std::vector<Gradient> StepEditor::takeGradients() {
   std::vector<Gradient> gradients;
-  for (Node *marker : nodesOfKind(body.graph(), "gradus::gradient")) {
+  for (Node *marker : nodesOfKind(body.graph(), GradientMarker)) {
     Gradient gradient{builder[marker->input(0)], builder[marker->input(1)], builder[marker->input(2)]};
     if (marker->input(0)->node() || !isFloating(gradient.parameter.dtype()))
       throw Diagnostic(marker->location, "gradus::gradient: the parameter must be a floating input of the graph");
@@ -128,11 +128,11 @@ std::vector<Gradient> StepEditor::takeGradients() {
 }
 
 void StepEditor::addGradient(const Gradient &gradient) {
-  builder.apply("gradus::gradient", {gradient.parameter, gradient.value, gradient.reached});
+  builder.apply(GradientMarker, {gradient.parameter, gradient.value, gradient.reached});
 }
 
 void StepEditor::scaleSeed(Val factor) {
-  for (Node *seed : nodesOfKind(body.graph(), "gradus::loss_seed")) {
+  for (Node *seed : nodesOfKind(body.graph(), LossSeedMarker)) {
     llvm::SaveAndRestore atSeed(builder.cursor.before, seed);
     Val old = builder[seed->input(0)];
     Val wide = widen(old);

@@ -1,11 +1,19 @@
 #pragma once
 
 #include "ir/Primitives.h"
+#include "passes/Autodiff.h"
 #include "passes/step/StepState.h"
 
 #include "llvm/ADT/StringMap.h"
 
 namespace gradus {
+
+inline constexpr StringRef WriteKind = "gradus::write";
+inline constexpr StringRef InitialValueMarker = "gradus::initial_value";
+inline constexpr StringRef InitialCopyMarker = "gradus::initial_copy";
+inline constexpr StringRef ReportMarker = "gradus::report";
+inline constexpr StringRef EndsStepMarker = "gradus::ends_step";
+inline constexpr StringRef UpdateIfMarker = "gradus::update_if";
 
 // The results that the passes report, beside the loss.
 inline constexpr StringRef RateReport = "lr";
@@ -61,7 +69,7 @@ public:
   /// `gradus.step`, which the graph then advances.
   Val stepCounter();
   /// Whether this micro-batch is the last of its step.
-  Val endsStep() { return condition("gradus::ends_step"); }
+  Val endsStep() { return condition(EndsStepMarker); }
   /// The operand of the marker `kind`, or true if there is none.
   Val condition(StringRef kind);
 

@@ -29,8 +29,8 @@ Tensor StateTensor::initialValue(function_ref<Tensor(StringRef)> lookUp) const {
 Expected<std::vector<StateTensor>> declaredState(const Graph &graph) {
   std::vector<StateTensor> state;
   for (const Node &node : graph.body().nodes()) {
-    bool isCopy = node.kind() == "gradus::initial_copy";
-    if (!isCopy && node.kind() != "gradus::initial_value")
+    bool isCopy = node.kind() == InitialCopyMarker;
+    if (!isCopy && node.kind() != InitialValueMarker)
       continue;
     if (node.inputs().size() != (isCopy ? 2 : 1) || llvm::any_of(node.inputs(), [](Value *x) { return x->node(); }))
       return errorAt(node.location, "{0} takes {1} of the graph", node.kind(), isCopy ? "two inputs" : "one input");
@@ -50,7 +50,7 @@ Expected<std::vector<StateTensor>> declaredState(const Graph &graph) {
 Expected<StepResults> StepResults::of(const Graph &graph) {
   StepResults layout;
   ArrayRef<Value *> results = graph.body().results();
-  for (const Node *node : nodesOfKind(graph, "gradus::report")) {
+  for (const Node *node : nodesOfKind(graph, ReportMarker)) {
     const auto *found = llvm::find(results, node->input(0));
     if (found == results.end() || !(*found)->type.isStatic() || product((*found)->type.sizes()) != 1)
       return errorAt(node->location, "gradus::report: the value must be a result of the graph, with one element");

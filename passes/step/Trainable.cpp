@@ -58,7 +58,7 @@ Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs) {
   std::map<std::string, Parameter> parameters;
   for (const std::unique_ptr<Graph> &graph : graphs) {
     Builder builder(graph->body());
-    for (const Node *marker : nodesOfKind(*graph, "gradus::gradient")) {
+    for (const Node *marker : nodesOfKind(*graph, GradientMarker)) {
       Parameter &parameter = parameters[marker->input(0)->name];
       parameter.type = marker->input(0)->type;
       parameter.alwaysReachedIn += isAlways(builder[marker->input(2)]);
@@ -72,7 +72,7 @@ Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs) {
     auto align = [&](StepEditor &step) {
       Builder &builder = step.builder;
       llvm::StringMap<Node *> markers;
-      for (Node *marker : nodesOfKind(*graph, "gradus::gradient"))
+      for (Node *marker : nodesOfKind(*graph, GradientMarker))
         markers[marker->input(0)->name] = marker;
       for (const auto &[name, parameter] : parameters) {
         if (parameter.alwaysReachedIn == graphs.size())

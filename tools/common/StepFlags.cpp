@@ -159,7 +159,8 @@ ParameterGroup readGroup(StringRef text) {
 OptimizerOptions readOptimizer() {
   bool isAdam = optimizer == Kind::Adam || optimizer == Kind::AdamW;
   requireOnlyIf(optimizer != Kind::None, "an optimizer, and --optimizer=none has none",
-                {&rate, &weightDecay, &schedule, &warmup, &clipNorm, &accumulate, &frozen, &groups});
+                {&rate, &weightDecay, &schedule, &warmup, &clipNorm, &accumulate, std::addressof(frozen),
+                 std::addressof(groups)});
   requireOnlyIf(optimizer == Kind::Sgd, "--optimizer=sgd", {&momentum, &dampening, &nesterov});
   requireOnlyIf(isAdam, "--optimizer=adam or adamw", {&betas});
   requireOnlyIf(isAdam || optimizer == Kind::Adagrad, "--optimizer=adam, adamw or adagrad", {&epsilon});
