@@ -54,11 +54,9 @@ static Val prelu(Val x, Val weight) {
 
 static Val glu(Val x, Axis axis) {
   requireRank(x, 1, MaxRank);
-  int64_t size = x.extent(axis);
-  if (size % 2 != 0)
-    fail(x, "{0} has size {1} along axis {2}, which cannot be halved", x, size, axis.index);
-  Val value = slice(x, axis, 0, size / 2);
-  return value * sigmoid(slice(x, axis, size / 2, size / 2));
+  int64_t half = divideAxis(x, axis, 2);
+  Val value = slice(x, axis, 0, half);
+  return value * sigmoid(slice(x, axis, half, half));
 }
 
 static void defineFunctions(OpSet &ops) {

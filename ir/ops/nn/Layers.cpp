@@ -32,6 +32,19 @@ void requireEqualAxes(Val a, int64_t axisOfA, Val b, int64_t axisOfB) {
          b, b.size(axisOfB), b.axis(axisOfB));
 }
 
+void requireUnrollable(Val x, int64_t steps) {
+  constexpr int64_t MaxSteps = 1 << 14;
+  if (steps == 0 || steps > MaxSteps)
+    fail(x, "{0} has {1} steps, but must have from 1 to {2}", x, steps, MaxSteps);
+}
+
+int64_t divideAxis(Val x, int64_t axis, int64_t parts) {
+  if (parts <= 0 || x.extent(axis) % parts != 0)
+    fail(x, "{0} has size {1} along axis {2}, which does not divide into {3} equal parts", x, x.size(axis),
+         x.axis(axis), parts);
+  return x.extent(axis) / parts;
+}
+
 Val asIndices(Val x) {
   if (x.dtype() != DType::Int && x.dtype() != DType::Long)
     fail(x, "{0} is {1}, but Int or Long is needed", x, x.dtype());
@@ -76,6 +89,21 @@ Val mergeAxes(Val x, int64_t first, int64_t end) {
 }
 
 Val splitAxis(Val x, int64_t axis, const Dims &parts) { return replaceAxes(x, x.axis(axis), x.axis(axis) + 1, parts); }
+
+Val repeatEach(Val x, int64_t axis, int64_t times) {
+  axis = x.axis(axis);
+  Val single = unsqueeze(x, axis + 1);
+  Dims sizes = single.sizes();
+  sizes[axis + 1] = times;
+  return mergeAxes(broadcastTo(single, sizes), axis, axis + 2);
+}
+
+Ints lastExtents(Val x, int64_t count) {
+  Ints sizes;
+  for (int64_t axis = -count; axis < 0; ++axis)
+    sizes.push_back(x.extent(axis));
+  return sizes;
+}
 
 Val elementAt(Val x, int64_t axis, int64_t index) { return squeeze(slice(x, axis, index, 1), {axis}); }
 

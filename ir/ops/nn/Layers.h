@@ -20,6 +20,7 @@ void defineEmbeddings(OpSet &ops);
 void defineGridSampling(OpSet &ops);
 void defineLosses(OpSet &ops);
 void defineNorms(OpSet &ops);
+void definePackedSequences(OpSet &ops);
 void definePadding(OpSet &ops);
 void definePatches(OpSet &ops);
 void definePooling(OpSet &ops);
@@ -37,6 +38,10 @@ void requireRank(Val x, int64_t lowest, int64_t highest);
 inline void requireRank(Val x, int64_t rank) { requireRank(x, rank, rank); }
 void requireSizes(Val x, const Dims &sizes);
 void requireEqualAxes(Val a, int64_t axisOfA, Val b, int64_t axisOfB);
+/// For formulas that have nodes for each of `steps`.
+void requireUnrollable(Val x, int64_t steps);
+/// The size of `axis` divided by `parts`, which must divide it.
+int64_t divideAxis(Val x, int64_t axis, int64_t parts);
 /// `x` as `Long`, if it is `Int` or `Long`.
 Val asIndices(Val x);
 
@@ -53,6 +58,10 @@ Val alongAxis(Val vector, int64_t axis, int64_t rank);
 Val mergeAxes(Val x, int64_t first, int64_t end);
 /// Replaces an axis by several, whose sizes multiply to its size.
 Val splitAxis(Val x, int64_t axis, const Dims &parts);
+/// Repeats each element along `axis` in place.
+Val repeatEach(Val x, int64_t axis, int64_t times);
+/// The sizes of the last `count` axes, which the data must not decide.
+Ints lastExtents(Val x, int64_t count);
 /// Element `index` along `axis`, without that axis.
 Val elementAt(Val x, int64_t axis, int64_t index);
 

@@ -147,13 +147,13 @@ Val rmsNorm(Val x, Dims shape, OptionalVal weight, std::optional<double> eps) {
 Val groupNorm(Val x, int64_t groups, OptionalVal weight, OptionalVal bias, double eps) {
   requireFloating(x);
   requireChannels(x, {weight, bias});
-  int64_t channels = x.extent(1);
-  if (groups <= 0 || channels == 0 || channels % groups != 0)
-    fail(x, "{0} has {1} channels, which do not form {2} equal groups", x, channels, groups);
-  Val grouped = splitAxis(x, 1, {groups, channels / groups});
+  int64_t members = divideAxis(x, 1, groups);
+  if (members == 0)
+    fail(x, "{0} has no channels", x);
+  Val grouped = splitAxis(x, 1, {groups, members});
   Dims sizes(grouped.rank(), 1);
   sizes[1] = groups;
-  sizes[2] = channels / groups;
+  sizes[2] = members;
   return mergeAxes(normalizeOver(grouped, axesBetween(2, grouped.rank()), weight, bias, sizes, eps), 1, 3);
 }
 

@@ -1,0 +1,223 @@
+#include "ir/ops/nn/Sliding.h"
+
+#include <numeric>
+
+// All three functions work on tensors of the form [batch, group, output channel, input channel, *positions, *taps],
+// where an operand has size 1 along the axes that it lacks.
+
+namespace gradus {
+namespace {
+
+constexpr int64_t OutputChannels = 2, InputChannels = 3, FirstPosition = 4;
+
+Dims joined(Dims sizes, ArrayRef<int64_t> middle, ArrayRef<int64_t> last = {}) {
+  sizes.append(middle.begin(), middle.end());
+  sizes.append(last.begin(), last.end());
+  return sizes;
+}
+
+Ints spatialSizes(Val x) {
+  requireRank(x, 3, 5);
+  return lastExtents(x, x.rank() - 2);
+}
+
+Val inputWindows(Val x, const Sliding &sliding, ArrayRef<int64_t> counts, int64_t groups) {
+  Val grouped = splitAxis(sliding.padded(x, counts), 1, {groups, 1, divideAxis(x, 1, groups)});
+  return sliding.windows(grouped, counts);
+}
+
+Val groupedWeight(Val weight, int64_t groups) {
+  Ints kernel = spatialSizes(weight);
+  return reshape(weight,
+                 joined({1, groups, divideAxis(weight, 0, groups), weight.size(1)}, Ints(kernel.size(), 1), kernel));
+}
+
+/// Sums over the taps and one other axis.
+Val contractTaps(Val windows, Val weight, int64_t axis) {
+  int64_t spatial = (windows.rank() - FirstPosition) / 2;
+  Ints axes = axesBetween(FirstPosition + spatial, windows.rank());
+  axes.insert(axes.begin(), axis);
+  return mergeAxes(squeeze(contract(windows, weight, axes), axes), 1, 3);
+}
+
+Val convolution(Val x, Val weight, Ints stride, Ints padding, Ints dilation, int64_t groups) {
+  Sliding sliding(x.builder(), spatialSizes(x).size(), spatialSizes(weight), stride, padding, dilation);
+  requireRank(weight, x.rank());
+  Val filters = groupedWeight(weight, groups);
+  if (x.extent(1) != weight.extent(1) * groups)
+    fail(x, "{0} has {1} channels, but {2} expects {3}", x, x.size(1), weight, weight.size(1) * groups);
+  Ints counts = sliding.counts(x.builder(), spatialSizes(x));
+  return contractTaps(inputWindows(x, sliding, counts, groups), filters, InputChannels);
+}
+
+Val convolutionWeight(Val x, Val g, Ints kernel, Ints stride, Ints padding, Ints dilation, int64_t groups) {
+  Ints counts = spatialSizes(g);
+  requireRank(x, g.rank());
+  Sliding sliding(x.builder(), counts.size(), kernel, stride, padding, dilation);
+  Val windows = inputWindows(x, sliding, counts, groups);
+  Val grouped = reshape(g, joined({g.size(0), groups, divideAxis(g, 1, groups), 1}, counts, Ints(counts.size(), 1)));
+  Ints axes = axesBetween(FirstPosition, FirstPosition + sliding.rank());
+  axes.insert(axes.begin(), 0);
+  return reshape(contract(windows, grouped, axes), joined({g.size(1), divideAxis(x, 1, groups)}, sliding.kernel));
+}
+
+/// The input positions `first + i * stride` along one axis, which all meet the same taps. Position i is the sum over
+/// j < `taps` of the gradient at `origin + i + j * spacing` times the weight at `lastTap - j * tapStep`.
+struct Phase {
+  int64_t first, count;
+  int64_t taps, lastTap, tapStep;
+  int64_t origin, spacing;
+
+  int64_t length() const { return count + (taps - 1) * spacing; }
+};
+
+/// The phases that some tap reaches, in order. If these are all of them, they are given one length.
+std::vector<Phase> phasesOf(const Sliding &sliding, int64_t axis, int64_t size) {
+  int64_t stride = sliding.stride[axis], dilation = sliding.dilation[axis], kernel = sliding.kernel[axis];
+  int64_t common = std::gcd(stride, dilation), tapStep = stride / common;
+  std::vector<Phase> phases;
+  for (int64_t tap = kernel - 1; tap >= std::max<int64_t>(kernel - tapStep, 0); --tap) {
+    int64_t offset = tap * dilation - sliding.padding[axis], first = (offset % stride + stride) % stride;
+    if (first < size)
+      phases.push_back({first, (size - first + stride - 1) / stride, tap / tapStep + 1, tap, tapStep,
+                        (first - offset) / stride, dilation / common});
+  }
+  llvm::sort(phases, [](const Phase &a, const Phase &b) { return a.first < b.first; });
+  if (phases.size() == stride)
+    for (Phase &phase : phases)
+      phase.count = phases[0].count;
+  return phases;
+}
+
+/// The transposed convolution as one small convolution for each combination of phases.
+class PhasedConvolution {
+public:
+  PhasedConvolution(const Sliding &sliding, ArrayRef<int64_t> sizes) : sliding(sliding), sizes(sizes) {
+    for (int64_t axis : range(sliding.rank()))
+      phases.push_back(phasesOf(sliding, axis, sizes[axis]));
+  }
+
+  bool reachesNothing() const {
+    return llvm::any_of(phases, [](const std::vector<Phase> &along) { return along.empty(); });
+  }
+
+  Val apply(Val g, Val weight, int64_t groups) {
+    // One padded copy serves every phase.
+    for (auto [axis, along] : llvm::enumerate(phases)) {
+      int64_t size = g.extent(2 + axis), before = 0, after = 0;
+      for (const Phase &phase : along) {
+        before = std::max(before, -phase.origin);
+        after = std::max(after, phase.origin + phase.length() - size);
+      }
+      g = pad(g, 2 + axis, before, after);
+      for (Phase &phase : along)
+        phase.origin += before;
+    }
+    Val grouped = splitAxis(g, 1, {groups, divideAxis(g, 1, groups), 1});
+    return interleave(grouped, groupedWeight(weight, groups), 0);
+  }
+
+private:
+  /// `g` and `weight` are already narrowed to one phase along the axes before `axis`.
+  Val interleave(Val g, Val weight, int64_t axis) const {
+    if (axis == sliding.rank())
+      return contractTaps(g, weight, OutputChannels);
+    int64_t position = FirstPosition + axis, stride = sliding.stride[axis];
+    bool isDense = phases[axis].size() == stride;
+    Vals parts;
+    for (const Phase &phase : phases[axis]) {
+      Val windows = window(slice(g, position, phase.origin, phase.length()), position, phase.taps, 1, phase.spacing);
+      Val part = interleave(
+          windows, slice(weight, position + sliding.rank(), phase.lastTap, phase.taps, -phase.tapStep), axis + 1);
+      if (stride == 1)
+        return part;
+      parts.push_back(isDense ? unsqueeze(part, 3 + axis) : embed(part, 2 + axis, phase.first, sizes[axis], stride));
+    }
+    if (!isDense)
+      return std::accumulate(parts.begin() + 1, parts.end(), parts[0], [](Val a, Val b) { return a + b; });
+    return slice(mergeAxes(concat(parts, 3 + axis), 2 + axis, 4 + axis), 2 + axis, 0, sizes[axis]);
+  }
+
+  const Sliding &sliding;
+  ArrayRef<int64_t> sizes;
+  std::vector<std::vector<Phase>> phases;
+};
+
+/// Where windows lie side by side each position meets one tap, so one product gives them all.
+Val spreadTiles(Val g, Val weight, ArrayRef<int64_t> sizes, int64_t groups) {
+  Dims gradientSizes = {g.size(0), groups, divideAxis(g, 1, groups), 1};
+  Dims weightSizes = {1, groups, divideAxis(weight, 0, groups), weight.size(1)};
+  Dims resultSizes = {g.size(0), weight.size(1) * groups};
+  for (int64_t axis : axesBetween(2, g.rank())) {
+    gradientSizes.append({g.size(axis), 1});
+    weightSizes.append({1, weight.size(axis)});
+    resultSizes.push_back(g.size(axis) * weight.size(axis));
+  }
+  Val grouped = reshape(g, gradientSizes);
+  Val y = reshape(contract(grouped, reshape(weight, weightSizes), {OutputChannels}), resultSizes);
+  for (auto [axis, size] : llvm::enumerate(sizes))
+    y = pad(y, 2 + axis, 0, size - y.extent(2 + axis));
+  return y;
+}
+
+Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, Ints dilation, int64_t groups) {
+  Sliding sliding(g.builder(), spatialSizes(g).size(), spatialSizes(weight), stride, padding, dilation);
+  requireRank(weight, g.rank());
+  Ints sizes = perAxis(g.builder(), "output size", size, sliding.rank(), 0);
+  if (g.extent(1) != weight.extent(0))
+    fail(g, "{0} has {1} channels, but {2} expects {3}", g, g.size(1), weight, weight.size(0));
+  divideAxis(weight, 0, groups);
+  if (sliding.kernel == sliding.stride && sliding.padding == Ints(sliding.rank(), 0) &&
+      sliding.dilation == Ints(sliding.rank(), 1) && product(sliding.kernel) > 1)
+    return spreadTiles(g, weight, sizes, groups);
+  PhasedConvolution phased(sliding, sizes);
+  if (phased.reachesNothing())
+    return full(g.builder(), joined({g.size(0), weight.size(1) * groups}, sizes), 0, computeType(g.dtype()));
+  return phased.apply(g, weight, groups);
+}
+
+Val weightGradient(Val x, Val g, Val weight, const Ints &stride, const Ints &padding, const Ints &dilation,
+                   int64_t groups) {
+  Val input = convert(x, weight.dtype()), output = convert(g, weight.dtype());
+  return x.builder().call("gradus::convolution_weight",
+                          {input, output, spatialSizes(weight), stride, padding, dilation, groups});
+}
+
+} // namespace
+
+void defineConvolutionFunctions(OpSet &ops) {
+  ops.function("gradus::convolution(Tensor x, Tensor weight, *, int[] stride, int[] padding, int[] dilation, "
+               "int groups) -> Tensor")
+      .doc("Correlates [batch, in, *sizes] with [out, in / groups, *kernel]. 16-bit floats give `Float`.")
+      .body(convolution)
+      .grad("x",
+            [](Val g, Val, Val x, Val weight, Ints stride, Ints padding, Ints dilation, int64_t groups) {
+              return g.builder().call("gradus::convolution_input", {convert(g, x.dtype()), weight, spatialSizes(x),
+                                                                    stride, padding, dilation, groups});
+            })
+      .grad("weight", [](Val g, Val, Val x, Val weight, Ints stride, Ints padding, Ints dilation, int64_t groups) {
+        return weightGradient(x, g, weight, stride, padding, dilation, groups);
+      });
+  ops.function("gradus::convolution_input(Tensor y, Tensor weight, *, int[] size, int[] stride, int[] padding, "
+               "int[] dilation, int groups) -> Tensor")
+      .doc("The transpose of `convolution` in its input, whose spatial sizes are `size`.")
+      .body(convolutionInput)
+      .grad("y",
+            [](Val g, Val, Val y, Val weight, Ignored, Ints stride, Ints padding, Ints dilation, int64_t groups) {
+              Val gradient = g.builder().call("gradus::convolution",
+                                              {convert(g, y.dtype()), weight, stride, padding, dilation, groups});
+              // Output padding of a stride or more leaves room for windows that `y` does not have.
+              for (int64_t axis : axesBetween(2, y.rank()))
+                gradient = pad(gradient, axis, 0, y.extent(axis) - gradient.extent(axis));
+              return gradient;
+            })
+      .grad("weight", [](Val g, Val, Val y, Val weight, Ignored, Ints stride, Ints padding, Ints dilation,
+                         int64_t groups) { return weightGradient(g, y, weight, stride, padding, dilation, groups); });
+  ops.function("gradus::convolution_weight(Tensor x, Tensor y, *, int[] kernel, int[] stride, int[] padding, "
+               "int[] dilation, int groups) -> Tensor")
+      .doc("The transpose of `convolution` in its weight, whose spatial sizes are `kernel`.")
+      .differentiability(Differentiability::Forbidden)
+      .body(convolutionWeight);
+}
+
+} // namespace gradus
