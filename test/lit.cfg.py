@@ -20,3 +20,4 @@ config.environment["GRADUS_CACHE_DIR"] = os.path.join(build, "test", "kernels")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions.append(("%python", sys.executable))
 config.substitutions.append(("%root", os.path.dirname(here)))
+config.substitutions.append(("%write-tensors", f"{sys.executable} {here}/Inputs/write_tensors.py"))

@@ -130,8 +130,15 @@ void Backward::throughOperator(const Node &node, ArrayRef<Gradient> incoming) {
   for (Value *input : node.inputs())
     wanted.push_back(context.active.contains(input));
   bool needsMask = reached.value() != context.yes.value() && !keepsZeros(node.primitive());
-  for (auto [input, gradient] : llvm::zip(node.inputs(), op.gradients(context.builder, node, values, wanted)))
-    add(input, {gradient && needsMask ? where(reached, gradient, 0) : gradient, reached});
+  for (auto [input, gradient] : llvm::zip(node.inputs(), op.gradients(context.builder, node, values, wanted))) {
+    if (!gradient)
+      continue;
+    // Unlike a primitive, a function may broadcast its operands.
+    if (op.kind == Operator::Kind::Function && input->type.isStatic() && gradient.type().isStatic() &&
+        gradient.rank() >= input->type.rank())
+      gradient = sumTo(gradient, toDims(input->type.sizes()));
+    add(input, {needsMask ? where(reached, gradient, 0) : gradient, reached});
+  }
 }
 
 void Backward::sweep(ArrayRef<Node *> nodes) {

@@ -1,4 +1,4 @@
-#include "ir/Parser.h"
+#include "tools/common/GraphFlags.h"
 #include "tools/common/InputFlags.h"
 #include "tools/common/Tool.h"
 #include "train/RunGraph.h"
@@ -27,8 +27,6 @@ cl::opt<DType> precision("precision", cl::init(DType::Float), cl::cat(toolOption
                                     clEnumValN(DType::Half, "fp16", "Products in float16")));
 cl::opt<int64_t> seed("seed", cl::value_desc("N"), cl::cat(toolOptions()),
                       cl::desc("The seed of random operators (default: 0)"));
-cl::opt<int64_t> opVersion("op-version", cl::value_desc("N"), cl::cat(toolOptions()),
-                           cl::desc("The operator version of a graph that has no version line"));
 cl::opt<unsigned> repeats("repeat", cl::value_desc("N"), cl::cat(toolOptions()),
                           cl::desc("Run N more times, and report on standard error how long a run takes"));
 
@@ -92,10 +90,7 @@ Error writeOutputs(ArrayRef<NamedTensor> named) {
 Error run() {
   if (threads.getNumOccurrences() && (threads < 1 || threads > MaxThreads))
     return error("--threads must be from 1 to {0}, but is {1}", MaxThreads, threads.getValue());
-  std::optional<int64_t> assumedVersion;
-  if (opVersion.getNumOccurrences())
-    assumedVersion = opVersion;
-  std::unique_ptr<Graph> graph = throwIf(loadGraph(graphPath, assumedVersion));
+  std::unique_ptr<Graph> graph = throwIf(loadCurrentGraph(graphPath));
   FlagInputs inputs = throwIf(inputsFromFlags());
   std::unique_ptr<Backend> backend = throwIf(createBackend(backendName, {.threads = threads}));
 

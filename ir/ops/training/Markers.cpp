@@ -10,11 +10,12 @@ void defineGradientMarkers(OpSet &ops) {
 
   ops.function("gradus::gradient(Tensor parameter, Tensor gradient, Tensor reached) -> ()")
       .doc("Marks `gradient` as that of the loss in the input `parameter`. `reached` says whether the loss depended on "
-           "it in this run; if not, `gradient` is zero.")
+           "it in this run; if not, `gradient` is zero. That of a 16-bit parameter may be `Float`.")
       .differentiability(Differentiability::NotNeeded)
       .effect()
       .body([](Val parameter, Val gradient, Val reached) {
-        if (gradient.type().sizes() != parameter.type().sizes() || gradient.dtype() != parameter.dtype())
+        bool hasType = gradient.dtype() == parameter.dtype() || gradient.dtype() == computeType(parameter.dtype());
+        if (!hasType || gradient.type().sizes() != parameter.type().sizes())
           fail(gradient, "the gradient {0} must have the type and sizes of {1}", gradient, parameter);
         if (reached.rank() != 0 || reached.dtype() != DType::Bool)
           fail(reached, "{0} must be a 0-d Bool tensor", reached);
