@@ -21,6 +21,11 @@ std::string shorten(StringRef text) {
   return text.size() > LongestPart ? text.take_front(LongestPart).str() + "..." : text.str();
 }
 
+/// For dotted paths, whose end says most.
+std::string shortenFront(StringRef text) {
+  return text.size() > LongestPart ? "..." + text.take_back(LongestPart).str() : text.str();
+}
+
 std::string joinSome(ArrayRef<std::string> parts, StringRef separator) {
   return llvm::join(parts.take_front(MostParts), separator) + (parts.size() > MostParts ? separator.str() + "..." : "");
 }
@@ -51,6 +56,8 @@ std::string describe(const Literal &literal, const Type *declared = nullptr) {
 
 /// Without strides, device and `requires_grad`.
 std::string describe(const Type &type) {
+  if (type.is(Type::Kind::Class))
+    return shorten(StringRef(type.names()[0]).substr(type.names()[0].rfind('.') + 1));
   return shorten(gradus::format("{0}", type.isRanked() ? Type::tensor(type.dtype(), type.sizes()) : type));
 }
 
@@ -64,7 +71,7 @@ public:
       boxes[input] = box(declaration(input), BoundaryStyle);
     for (const Node &node : block.nodes())
       if (std::optional<std::string> text = inlineText(node))
-        inlined[node.output()] = shorten(*text);
+        inlined[node.output()] = std::move(*text);
       else
         drawNode(node);
     size_t results = box((block.parent() ? "yield " : "return ") + arguments(block.results()), BoundaryStyle);
@@ -104,12 +111,14 @@ private:
     if (node.kind() == "prim::Constant")
       return node.attributes.empty() ? "None" : describe(node.attributes[0].value, &node.output()->type);
     if (node.kind() == "prim::GetAttr" && inlined.contains(node.input(0)))
-      return reference(node.input(0)) + "." + node.stringAttribute("name").str();
+      return shortenFront(reference(node.input(0)) + "." + node.stringAttribute("name").str());
     if (node.kind() == "prim::GetAttr" && !node.input(0)->node())
-      return node.stringAttribute("name").str();
+      return shortenFront(node.stringAttribute("name"));
+    if (node.kind() == "prim::Uninitialized")
+      return "_";
     bool isOfConstants = llvm::all_of(node.inputs(), [&](const Value *input) { return inlined.contains(input); });
     if (node.kind() == "prim::ListConstruct" && isOfConstants && !node.inputs().empty())
-      return "[" + list(node.inputs()) + "]";
+      return shorten("[" + list(node.inputs()) + "]");
     return std::nullopt;
   }
 

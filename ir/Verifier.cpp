@@ -20,6 +20,7 @@ public:
       if (node.subgraph)
         Verifier().verify(node.subgraph->body());
       checkStructure(node);
+      checkCall(node);
       visible.insert(node.outputs().begin(), node.outputs().end());
     }
     checkInputs(block.terminator());

@@ -13,4 +13,7 @@ template <class... Ts> [[noreturn]] void reject(const Node &node, const char *te
 /// Checks the nodes that no schema describes: constants, attributes of modules, branches, loops and tasks.
 void checkStructure(const Node &node);
 
+/// Checks a node against the schema of its operator. An unknown operator passes, so that any dump can be printed.
+void checkCall(const Node &node);
+
 } // namespace gradus
