@@ -23,13 +23,6 @@ static bool isOperand(const Parameter &parameter) {
   return type.is(Type::Kind::Tensor);
 }
 
-/// A Python float counts as `Float`, PyTorch's default, unless a floating tensor is among the operands.
-static DType promotedType(const Vals &operands) {
-  DType dtype = resultType(operands);
-  bool hasFloatingTensor = llvm::any_of(operands, [](Val x) { return !x.isNumber() && isFloating(x.dtype()); });
-  return isFloating(dtype) && !hasFloatingTensor ? DType::Float : dtype;
-}
-
 static Wrapper promoting(Domain domain, bool widens) {
   return [=](Builder &builder, const Schema &schema, Arg::List args, const Rule<Arg> &body) -> Arg {
     SmallVector<size_t> positions;
@@ -39,7 +32,7 @@ static Wrapper promoting(Domain domain, bool widens) {
         positions.push_back(position);
         operands.push_back(detail::readArg<Val>(builder, args, position));
       }
-    DType common = typeIn(domain, promotedType(operands), builder);
+    DType common = typeIn(domain, resultType(operands), builder);
     DType working = widens ? computeType(common) : common;
     for (auto [position, x] : llvm::zip(positions, operands))
       args[position] = convert(x.rank() == 0 ? x : convert(x, common), working).asNumber(false);

@@ -68,10 +68,14 @@ Val randomMask(Builder &builder, const Dims &sizes, double probability) {
   return randomBits(builder, sizes) < chances + std::numeric_limits<int32_t>::min();
 }
 
-Val dropout(Val x, double rate, const Dims &maskSizes) {
-  Builder &builder = x.builder();
+void requireDropoutRate(Builder &builder, double rate) {
   if (!(rate >= 0 && rate <= 1))
     fail(builder, "the dropout probability must be between 0 and 1, not {0}", Scalar(rate));
+}
+
+Val dropout(Val x, double rate, const Dims &maskSizes) {
+  Builder &builder = x.builder();
+  requireDropoutRate(builder, rate);
   if (rate == 0)
     return x;
   if (!isFloating(x.dtype()))

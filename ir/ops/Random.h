@@ -21,7 +21,9 @@ Val randomNormal(Builder &builder, const Dims &sizes, DType dtype);
 /// `Bool`s, each true with this probability.
 Val randomMask(Builder &builder, const Dims &sizes, double probability);
 
-/// Zeroes elements with probability `rate`, and scales the others to keep the mean. Fails unless `rate` is in [0, 1].
+/// Fails unless `rate` is in [0, 1].
+void requireDropoutRate(Builder &builder, double rate);
+/// Zeroes elements with probability `rate`, and scales the others to keep the mean.
 /// One decision is drawn for each element of `maskSizes`, which broadcasts to `x`.
 Val dropout(Val x, double rate, const Dims &maskSizes);
 inline Val dropout(Val x, double rate) { return dropout(x, rate, x.sizes()); }
