@@ -33,7 +33,7 @@ void TaskPool::start() {
       workers.emplace_back([this] { work(); });
   } catch (const std::system_error &) {
     // The system allows no more threads. The pool is correct with any number.
-    threadCount = workers.size() + 1;
+    return;
   }
 }
 

@@ -21,6 +21,8 @@ public:
   explicit TaskPool(unsigned threads);
   ~TaskPool();
 
+  bool hasWorkers() const { return threadCount > 1; }
+
   /// `closure` must not throw; see `Job` for one that may. It runs at once if the queue is full.
   template <class F> void launch(F closure) {
     static_assert(sizeof(F) <= MaxClosureSize && alignof(F) <= alignof(std::max_align_t));
@@ -59,7 +61,7 @@ private:
   void start();
   void work();
 
-  unsigned threadCount;
+  const unsigned threadCount;
   std::once_flag started;
   std::unique_ptr<Cell[]> cells;
   std::vector<std::thread> workers;

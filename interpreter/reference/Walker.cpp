@@ -207,7 +207,7 @@ private:
     auto task = std::make_shared<Task>([&body, tasks = pool, inputs = std::move(captured)]() mutable {
       return Frame(body, tasks).run(body, std::move(inputs));
     });
-    if (pool)
+    if (pool && pool->hasWorkers())
       pool->launch([task] { task->job.run(); });
     else
       task->job.wait();
