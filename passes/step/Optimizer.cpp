@@ -107,7 +107,7 @@ private:
     // The first update sets the velocity to the gradient. It starts at zero, so only the dampening must wait.
     if (options.dampening != 0) {
       Val count = updatesTaken(update);
-      gradient = gradient * scalar(update, [&] { return where(count == 0, 1.0, 1 - options.dampening); });
+      gradient = gradient * scalar(update, [&] { return 1 - convert(count != 0, DType::Double) * options.dampening; });
     }
     MomentumStep next =
         descendWithMomentum(update.weights, velocity, gradient, rate(update), options.momentum, options.nesterov);

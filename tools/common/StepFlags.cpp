@@ -146,7 +146,9 @@ Schedule readSchedule() {
 ParameterGroup readGroup(StringRef text) {
   auto [glob, settings] = text.rsplit(':');
   ParameterGroup group{glob.str()};
-  for (StringRef setting : llvm::split(settings, ',')) {
+  SmallVector<StringRef> items;
+  settings.split(items, ',');
+  for (StringRef setting : items) {
     auto [key, value] = setting.split('=');
     double number = 0;
     require((key == "lr" || key == "weight-decay") && !value.getAsDouble(number),
