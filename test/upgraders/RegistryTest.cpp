@@ -10,8 +10,9 @@ namespace {
 
 /// An upgrader of `my::f` that calls `callee`.
 std::string entry(StringRef name, StringRef overload, StringRef argument, StringRef callee) {
-  return gradus::format("upgrader {0}\nreplaces my::f.{1}({2} x) -> Tensor\ngraph(%x : {2}):\n  %y = {3}(%x)\n  return (%y)\n",
-                        name, overload, argument, callee);
+  return gradus::format(
+      "upgrader {0}\nreplaces my::f.{1}({2} x) -> Tensor\ngraph(%x : {2}):\n  %y = {3}(%x)\n  return (%y)\n", name,
+      overload, argument, callee);
 }
 
 /// The operators of `my::f(%x)` after upgrading.
@@ -26,7 +27,8 @@ std::string upgraded(const UpgraderRegistry &registry, int64_t version, StringRe
 
 TEST(UpgraderRegistry, TakesTheOldestUpgraderThatCoversTheVersion) {
   UpgraderRegistry registry;
-  llvm::cantFail(registry.add({"test", entry("f_4_7", "a", "Tensor", "my::middle") + entry("f_0_3", "a", "Tensor", "my::old")}));
+  llvm::cantFail(
+      registry.add({"test", entry("f_4_7", "a", "Tensor", "my::middle") + entry("f_0_3", "a", "Tensor", "my::old")}));
   EXPECT_EQ(upgraded(registry, 0), "my::old");
   EXPECT_EQ(upgraded(registry, 3), "my::old");
   EXPECT_EQ(upgraded(registry, 4), "my::middle");
@@ -36,7 +38,8 @@ TEST(UpgraderRegistry, TakesTheOldestUpgraderThatCoversTheVersion) {
 
 TEST(UpgraderRegistry, EachOverloadHasItsOwnHistory) {
   UpgraderRegistry registry;
-  llvm::cantFail(registry.add({"test", entry("f_0_3", "a", "Tensor", "my::tensor") + entry("f_0_7", "b", "Scalar", "my::scalar")}));
+  llvm::cantFail(registry.add(
+      {"test", entry("f_0_3", "a", "Tensor", "my::tensor") + entry("f_0_7", "b", "Scalar", "my::scalar")}));
   EXPECT_EQ(upgraded(registry, 3), "my::tensor");
   EXPECT_EQ(upgraded(registry, 5), "my::f");
   EXPECT_EQ(upgraded(registry, 5, "int"), "my::scalar");
