@@ -74,10 +74,11 @@ void checkNode(const Node &node, const Schema &schema) {
 
 /// A composite is called as PyTorch's operators are.
 const Operator &resolve(const Node &node, const Operator &first) {
-  auto types = llvm::map_to_vector(node.inputs(), [](const Value *input) { return input->type; });
-  const Operator *op = resolveOverload(node.kind(), types);
-  if (!op)
+  const Operator *op = operatorFor(node);
+  if (!op) {
+    auto types = llvm::map_to_vector(node.inputs(), [](const Value *input) { return input->type; });
     reject(node, "the inputs ({0}) do not fit {1}", llvm::make_range(types.begin(), types.end()), first.schema.text);
+  }
   if (!node.attributes.empty())
     reject(node, "takes no attributes; '{0}' must be an input", node.attributes[0].name);
   return *op;
@@ -110,11 +111,8 @@ void checkOwnOperator(const Node &node, const Operator &first) {
 /// Calls of PyTorch's operators are matched only when they are to run, since the graph may be of an old version. But
 /// no version changes a number in place. A trace does write into its tensor constants.
 void checkInPlaceCall(const Node &node) {
-  ArrayRef<const Operator *> overloads = overloadsOf(node.kind());
-  bool alwaysWrites = llvm::all_of(
-      overloads, [](const Operator *op) { return !op->schema.arguments.empty() && op->schema.arguments[0].isWritten; });
-  if (!overloads.empty() && alwaysWrites)
-    checkWritten(node, overloads[0]->schema.arguments[0], *node.input(0));
+  if (const Operator *op = operatorFor(node))
+    checkWritten(node, op->schema.arguments[0], *node.input(0));
 }
 
 } // namespace
