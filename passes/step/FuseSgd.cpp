@@ -241,8 +241,11 @@ private:
 Error fuseSgd(Graph &graph) {
   return editStep(graph, [](StepEditor &step) {
     SgdFuser fuser(step);
-    for (Val input : step.written())
-      fuser.fuse(input);
+    for (Val input : step.written()) {
+      StringRef name = input.value()->name;
+      if (!name.starts_with(StatePrefix) || name.starts_with(MasterPrefix))
+        fuser.fuse(input);
+    }
   });
 }
 

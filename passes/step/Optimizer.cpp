@@ -82,7 +82,7 @@ private:
     update.weights = step.stored(parameter);
     Val master;
     if (isLowPrecision(parameter.dtype())) {
-      master = step.stateFrom("gradus.master." + update.name(), parameter, DType::Float);
+      master = step.stateFrom(MasterPrefix.str() + update.name(), parameter, DType::Float);
       bool isWritten = update.weights.value() != parameter.value();
       update.weights = isWritten ? where(update.weights == parameter, master, widen(update.weights)) : master;
     }

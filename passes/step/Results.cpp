@@ -40,7 +40,7 @@ static StringRef withoutNumber(StringRef name) {
   return isNumber(name) ? StringRef() : name;
 }
 
-Error reportResults(Graph &graph) {
+Error reportResults(Graph &graph, bool isLossAdded) {
   return editStep(graph, [&](StepEditor &step) {
     Node &terminator = graph.body().terminator();
     SmallVector<Value *> results(terminator.inputs());
@@ -59,14 +59,12 @@ Error reportResults(Graph &graph) {
       names.insert(report->stringAttribute("name"));
       terminator.addInput(report->input(0));
     }
-    // `selectLoss` has put a second mention of the loss first, which the user does not count.
-    int64_t shift = llvm::count(results, loss.value()) > 1;
     for (auto [position, result] : llvm::enumerate(results)) {
       if (!hasOneElement(result) || !kept.insert(result).second)
         continue;
       StringRef name = withoutNumber(result->name);
       bool isFree = !name.empty() && !isReservedReport(name) && names.insert(name).second;
-      step.report(isFree ? name.str() : gradus::format("output.{0}", position - shift), step.builder[result]);
+      step.report(isFree ? name.str() : gradus::format("output.{0}", position - isLossAdded), step.builder[result]);
     }
   });
 }

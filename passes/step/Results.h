@@ -9,7 +9,8 @@ namespace gradus {
 Error selectLoss(Graph &graph, StringRef name);
 
 /// Checks that a specialized graph's first result is a loss, gives each other result of one element a
-/// `gradus::report`, and drops the rest. What is reported already is kept, and made a result.
-Error reportResults(Graph &graph);
+/// `gradus::report`, and drops the rest. What is reported already is kept, and made a result. `isLossAdded` says
+/// that `selectLoss` has put it there, so that `output.0` is the next.
+Error reportResults(Graph &graph, bool isLossAdded);
 
 } // namespace gradus

@@ -28,7 +28,7 @@ static void specializeLoss(Graph &graph, Bindings bindings, const StepOptions &o
   for (const StateTensor &state : throwIf(declaredState(graph)))
     bindings.tensors.try_emplace(state.name, state.type);
   throwIf(mixedPrecision(graph, bindings, options.precision, {.honourRequiresGrad = isDifferentiated}));
-  throwIf(reportResults(graph));
+  throwIf(reportResults(graph, !options.lossName.empty()));
 }
 
 static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, const StepOptions &options) {

@@ -25,6 +25,8 @@ inline constexpr StringRef OverflowReport = "overflow";
 inline constexpr StringRef DivergenceReport = "divergence";
 bool isReservedReport(StringRef name);
 
+/// Followed by the name of a 16-bit parameter.
+inline constexpr StringRef MasterPrefix = "gradus.master.";
 /// The position of this run among its step's micro-batches: a 0-d `Long`.
 inline constexpr StringRef MicroBatchName = "gradus.micro_batch";
 

@@ -47,7 +47,9 @@ void addStepPasses(PassTable &table) {
   table.push_back(
       {"drop-writes", "Remove what the graph changes in its inputs", Needs::Specialized, withoutOptions(dropWrites)});
   table.push_back({"report-results", "Check the loss, name the other one-element results, and drop the rest",
-                   Needs::Specialized, withoutOptions(reportResults)});
+                   Needs::Specialized, withOptions([](Graph &graph, const StepOptions &options, const Bindings &) {
+                     return reportResults(graph, !options.lossName.empty());
+                   })});
   table.push_back({"drop-frozen", "Remove the gradients of the parameters that --freeze matches", Needs::Specialized,
                    withOptions([](Graph &graph, const StepOptions &options, const Bindings &bindings) {
                      return freeze(graph, options.frozen, bindings);
