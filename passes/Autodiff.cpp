@@ -64,8 +64,11 @@ void appendGradients(Block &body, ArrayRef<Value *> parameters) {
   Val seed = builder.call(LossSeedMarker, {builder.constant(1, computeType(loss.dtype()))});
   backward.add(loss.value(), {convert(seed, loss.dtype()), yes});
   backward.sweep(forward);
+  SmallVector<Gradient> gradients;
   for (Value *parameter : parameters)
-    if (Gradient gradient = backward.take(parameter); gradient.value)
+    gradients.push_back(backward.take(parameter));
+  for (auto [parameter, gradient] : llvm::zip_equal(parameters, gradients))
+    if (gradient.value)
       builder.apply(GradientMarker, {builder[parameter], gradient.value, gradient.reached});
 
   for (Node *write : writes)

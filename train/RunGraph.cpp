@@ -50,6 +50,7 @@ private:
         addInput(state.name, state.initialValue(lookUp));
     if (!tensors.contains(RandomKeyName))
       addInput(RandomKeyName, Tensor::full(DType::Long, {}, options.seed));
+    bindings.values = tensors;
   }
 
   std::vector<std::string> resolveGradientNames() const {

@@ -82,11 +82,8 @@ Val join(const Vals &parts, int64_t axis) {
 std::optional<int64_t> joinableAxis(Val x) {
   const Node &node = nodeOf(x);
   int64_t operandElements = 0;
-  for (Value *input : node.inputs()) {
-    if (repeatsElements(x.builder()[input]))
-      return std::nullopt;
+  for (Value *input : node.inputs())
     operandElements += product(input->type.sizes());
-  }
   if (x.primitive() == Primitive::Contract && operandElements > MaxOperandRatio * product(x.type().sizes()))
     return std::nullopt;
   ArrayRef<int64_t> a = node.inputs().front()->type.sizes(), b = node.inputs().back()->type.sizes();
@@ -102,6 +99,9 @@ Vals mergeReductions(const Vals &terms) {
   std::optional<int64_t> axis = joinableAxis(first);
   if (terms.size() < MinMergedReductions || !axis)
     return terms;
+  for (unsigned index = 0; index < nodeOf(first).inputs().size(); ++index)
+    if (llvm::all_of(operandsAt(terms, index), repeatsElements))
+      return terms;
   Ints axes = nodeOf(first).intsAttribute("axes");
   if (!llvm::is_contained(axes, *axis))
     axes.push_back(*axis);

@@ -10,10 +10,6 @@
 namespace gradus {
 namespace {
 
-constexpr double Step = 1e-6;
-/// Far above the rounding of a difference in float64, and far below any wrong formula.
-constexpr double Tolerance = 1e-6;
-
 std::map<std::string, Tensor> gradientsOf(const TestProgram &program, ArrayRef<std::string> parameters) {
   std::unique_ptr<Graph> graph = program.graph->clone();
   throwIf(autodiff(*graph, parameters));
@@ -76,22 +72,26 @@ std::vector<Tensor> resultsOf(const Graph &graph, ArrayRef<Tensor> inputs) {
 }
 
 SlopeComparison compareWithFiniteDifferences(const TestProgram &program, ArrayRef<std::string> parameters,
-                                             std::mt19937 &random) {
+                                             std::mt19937 &random, Accuracy accuracy) {
   std::map<std::string, Tensor> gradients;
   if (Error failure = guarded([&] { gradients = gradientsOf(program, parameters); }))
     return {llvm::toString(std::move(failure))};
 
+  auto lossAt = [&](ArrayRef<Tensor> inputs) { return resultsOf(*program.graph, inputs)[0].get(0).toDouble(); };
+  double loss = lossAt(program.inputs);
   SlopeComparison comparison;
   for (auto [input, x] : llvm::zip_equal(program.graph->body().inputs(), program.inputs)) {
     if (!llvm::is_contained(parameters, input->name))
       continue;
     Tensor direction = uniformTensor(random, DType::Double, x.sizes(), -1, 1);
     std::vector<Tensor> inputs = program.inputs;
-    inputs[input->index()] = moved(x, direction, Step);
-    double above = resultsOf(*program.graph, inputs)[0].get(0).toDouble();
-    inputs[input->index()] = moved(x, direction, -Step);
-    double below = resultsOf(*program.graph, inputs)[0].get(0).toDouble();
-    double expected = (above - below) / (2 * Step), actual = 0;
+    inputs[input->index()] = moved(x, direction, accuracy.step);
+    double right = (lossAt(inputs) - loss) / accuracy.step;
+    inputs[input->index()] = moved(x, direction, -accuracy.step);
+    double left = (loss - lossAt(inputs)) / accuracy.step;
+    double expected = (left + right) / 2, actual = 0;
+    if (std::fabs(right - left) > 0.1 * (1 + std::min(std::fabs(left), std::fabs(right))))
+      continue;
 
     if (const Tensor &gradient = gradients[input->name]) {
       if (gradient.sizes() != x.sizes() || gradient.dtype() != x.dtype())
@@ -99,7 +99,7 @@ SlopeComparison compareWithFiniteDifferences(const TestProgram &program, ArrayRe
       for (int64_t i = 0; i < x.numel(); ++i)
         actual += gradient.get(i).toDouble() * direction.get(i).toDouble();
     }
-    if (!(std::fabs(actual - expected) <= Tolerance * (1 + std::fabs(expected) + std::fabs(above))))
+    if (!(std::fabs(actual - expected) <= accuracy.tolerance * (1 + std::fabs(expected) + std::fabs(loss))))
       comparison.mismatch +=
           gradus::format("the slope in {0} is {1:e}, but the gradient gives {2:e}. ", input->name, expected, actual);
     if (expected != 0)

@@ -29,9 +29,16 @@ struct SlopeComparison {
   std::vector<std::string> sloped;
 };
 
+/// The defaults are far above the rounding of a difference in float64, and far below any wrong formula.
+struct Accuracy {
+  double step = 1e-6;
+  double tolerance = 1e-6;
+};
+
 /// Compares the gradient that `autodiff` gives for each of `parameters` with a central difference in a random
 /// direction.
+/// An input is passed over if the loss jumps or bends within the step.
 SlopeComparison compareWithFiniteDifferences(const TestProgram &program, ArrayRef<std::string> parameters,
-                                             std::mt19937 &random);
+                                             std::mt19937 &random, Accuracy accuracy = {});
 
 } // namespace gradus

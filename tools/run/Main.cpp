@@ -1,5 +1,6 @@
 #include "tools/common/GraphFlags.h"
 #include "tools/common/InputFlags.h"
+#include "tools/common/PrecisionFlags.h"
 #include "tools/common/Tool.h"
 #include "train/RunGraph.h"
 #include "train/files/TensorFile.h"
@@ -21,10 +22,6 @@ cl::opt<std::string> backendName("backend", cl::init("cpu"), cl::value_desc("NAM
                                  cl::desc("cpu (the default) or reference"));
 cl::opt<unsigned> threads("threads", cl::value_desc("N"), cl::cat(toolOptions()),
                           cl::desc("The number of threads (default: every core that the process may use)"));
-cl::opt<DType> precision("precision", cl::init(DType::Float), cl::cat(toolOptions()), cl::desc("Mixed precision"),
-                         cl::values(clEnumValN(DType::Float, "fp32", "Cast nothing (the default)"),
-                                    clEnumValN(DType::BFloat16, "bf16", "Products in bfloat16"),
-                                    clEnumValN(DType::Half, "fp16", "Products in float16")));
 cl::opt<int64_t> seed("seed", cl::value_desc("N"), cl::cat(toolOptions()),
                       cl::desc("The seed of random operators (default: 0)"));
 cl::opt<unsigned> repeats("repeat", cl::value_desc("N"), cl::cat(toolOptions()),
@@ -94,8 +91,7 @@ Error run() {
   FlagInputs inputs = throwIf(inputsFromFlags());
   std::unique_ptr<Backend> backend = throwIf(createBackend(backendName, {.threads = threads}));
 
-  RunOptions options{
-      .gradients = gradientNames, .precision = {.precision = precision}, .seed = seed, .repeats = repeats};
+  RunOptions options{.gradients = gradientNames, .precision = precisionFromFlags(), .seed = seed, .repeats = repeats};
   RunResults results =
       throwIf(runGraph(std::move(graph), std::move(inputs.tensors), std::move(inputs.bindings), *backend, options));
   if (repeats > 0)
