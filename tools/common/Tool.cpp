@@ -26,10 +26,13 @@ llvm::cl::OptionCategory &toolOptions() {
   return category;
 }
 
-int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> work) {
+int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> work,
+            ArrayRef<const llvm::cl::OptionCategory *> moreCategories) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  llvm::cl::HideUnrelatedOptions(toolOptions());
+  SmallVector<const llvm::cl::OptionCategory *> listed(moreCategories);
+  listed.push_back(&toolOptions());
+  llvm::cl::HideUnrelatedOptions(listed);
   llvm::cl::SetVersionPrinter([](raw_ostream &out) { out << "Gradus " GRADUS_VERSION "\n"; });
   if (!llvm::cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs()))
     return 1;
