@@ -1,2 +1,4 @@
 add_subdirectory(files)
-gradus_layer(train USES gradus_files gradus_interpreter)
+add_subdirectory(data)
+add_subdirectory(report)
+gradus_layer(train USES gradus_data gradus_report gradus_interpreter)

@@ -2,8 +2,12 @@
 
 #include "train/files/Formats.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <glob.h>
 
 namespace gradus {
 namespace {
@@ -39,6 +43,11 @@ const char *whyUnreadable(StringRef path, StringRef start) {
   return "this is not a safetensors, .npy, .npz or IDX file";
 }
 
+std::string nameAfter(StringRef path) {
+  path.consume_back(".gz");
+  return llvm::sys::path::stem(path).str();
+}
+
 TensorFile readAnyFormat(StringRef path) {
   using Compression = ByteReader::Compression;
   Bytes bytes = mapFile(path);
@@ -58,9 +67,9 @@ TensorFile readAnyFormat(StringRef path) {
   TensorFile file;
   bool isIdx = start.text.starts_with(StringRef("\0\0", 2)) && !looksLikeSafetensors(start.text);
   if (start.text.starts_with("\x93NUMPY"))
-    file.tensors[""] = readNpy(reader);
+    file.tensors[nameAfter(path)] = readNpy(reader);
   else if (isIdx)
-    file.tensors[""] = readIdx(reader);
+    file.tensors[nameAfter(path)] = readIdx(reader);
   else if (looksLikeSafetensors(start.text) || start.text.substr(8, 2) == "{\"")
     file = readSafetensors(reader);
   else
@@ -82,14 +91,24 @@ std::pair<StringRef, StringRef> splitNamedPath(StringRef text) {
   return {name, path};
 }
 
-Expected<TensorFile> readTensorFile(StringRef path, Misaligned misaligned) {
+std::vector<std::string> expandGlob(StringRef pattern) {
+  glob_t matches{};
+  auto release = llvm::make_scope_exit([&] { globfree(&matches); });
+  if (llvm::sys::fs::exists(pattern) || glob(pattern.str().c_str(), GLOB_TILDE, nullptr, &matches) != 0)
+    return {pattern.str()};
+  std::vector<std::string> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  // By bytes, whatever the locale.
+  llvm::sort(paths);
+  return paths;
+}
+
+Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned misaligned) {
   TensorFile file;
   if (Error failure = guarded([&] {
-        auto [name, location] = splitNamedPath(path);
-        file = readAnyFormat(location);
+        file = readAnyFormat(path);
         if (!name.empty()) {
           if (file.tensors.size() != 1)
-            throwIf(error("{0} holds {1} tensors, so `{2}=` cannot name it", location, file.tensors.size(), name));
+            throwIf(error("{0} holds {1} tensors, so `{2}=` cannot name it", path, file.tensors.size(), name));
           Tensor only = file.tensors.begin()->second;
           file.tensors = {{name.str(), only}};
         }
@@ -99,6 +118,11 @@ Expected<TensorFile> readTensorFile(StringRef path, Misaligned misaligned) {
       }))
     return failure;
   return file;
+}
+
+Expected<TensorFile> readTensorFile(StringRef namedPath) {
+  auto [name, path] = splitNamedPath(namedPath);
+  return readTensorFile(path, name);
 }
 
 } // namespace gradus

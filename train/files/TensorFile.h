@@ -20,11 +20,17 @@ enum class Misaligned : uint8_t {
 };
 
 /// Reads safetensors, `.npy`, `.npz` or IDX, told apart by content. Elements stay in the mapped file where they can,
-/// and must not be written. The one tensor of a `.npy` or IDX file has the empty name. `NAME=PATH` gives it that name.
-Expected<TensorFile> readTensorFile(StringRef path, Misaligned misaligned = Misaligned::Copy);
+/// and must not be written. The one tensor of a `.npy` or IDX file is named after the file (`x` for `data/x.npy.gz`).
+/// A `name` that is not empty replaces that of a file's only tensor.
+Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned misaligned = Misaligned::Copy);
+/// The same for `[NAME=]PATH`.
+Expected<TensorFile> readTensorFile(StringRef namedPath);
 
 /// The two parts of `NAME=PATH`. The name is empty if there is none, or if the whole is the path of a file.
 std::pair<StringRef, StringRef> splitNamedPath(StringRef text);
+
+/// The files that a shell's pattern matches, sorted. A pattern that is a file's path, or matches nothing, gives itself.
+std::vector<std::string> expandGlob(StringRef pattern);
 
 bool isAligned(const Tensor &tensor);
 

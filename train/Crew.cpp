@@ -1,0 +1,135 @@
+#include "train/Crew.h"
+
+#include <thread>
+
+namespace gradus {
+
+static constexpr std::chrono::milliseconds TickPeriod{100};
+
+/// What the workers share during one `runUntil`.
+struct Crew::Shift {
+  std::atomic<int64_t> next;
+  int64_t end;
+  const std::atomic<bool> &stopRequested;
+  std::atomic<bool> isOver = false;
+};
+
+Crew::Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
+           State &state, unsigned hogwild)
+    : plan(plan), shapes(plan.shapes()), metricNames(commonMetrics(steps)), state(state),
+      workers(std::max(hogwild, 1U)) {
+  if (hogwild)
+    counters = sharedCounters(*steps.front());
+  for (Worker &worker : workers) {
+    worker.tally.sums.resize(1 + metricNames.size());
+    for (auto [step, shape] : llvm::zip_equal(steps, shapes))
+      worker.programs.emplace_back(&worker == &workers.back() ? std::move(step) : step->clone(), backend, state, data,
+                                   plan.batches, shape.rows, metricNames);
+  }
+}
+
+Clock::time_point Crew::takeStep(Worker &worker, int64_t step) {
+  Clock::time_point ready;
+  for (int64_t number = step * plan.microBatches; number < (step + 1) * plan.microBatches; ++number) {
+    Batch batch = plan.batches.batch(number);
+    FedProgram &program = worker.programs[llvm::find(shapes, plan.shapeOf(number, batch)) - shapes.begin()];
+    Clock::time_point asked = Clock::now();
+    program.load(batch, step);
+    ready = Clock::now();
+    worker.stretch.dataSeconds += secondsOf(ready - asked);
+    worker.stretch.samples += batch.count;
+
+    const StepReport &report = worker.stretch.last = program.run(worker.tally.sums, /*weight=*/1);
+    ++worker.tally.batches;
+    if (worker.tally.overflowed.empty() && !report.overflowed.empty())
+      worker.tally.overflowed = report.overflowed;
+    if (!report.divergence.empty())
+      break;
+  }
+  return ready;
+}
+
+void Crew::work(Worker &worker, Shift &shift, Tick tick) {
+  while (!shift.isOver && !shift.stopRequested) {
+    int64_t step = shift.next++;
+    if (step >= shift.end)
+      return;
+    worker.stretch.step = step + 1;
+    int64_t samplesBefore = worker.stretch.samples;
+    Clock::time_point now = takeStep(worker, step);
+    if (!worker.stretch.last.divergence.empty())
+      shift.isOver = true;
+    if (!tick)
+      continue;
+    ++window.steps;
+    window.samples += worker.stretch.samples - samplesBefore;
+    window.loss += worker.stretch.last.loss;
+    if (now - window.start < TickPeriod)
+      continue;
+    Window past = std::exchange(window, {.start = now});
+    if (tick(std::min<int64_t>(shift.next, shift.end), past.loss / past.steps,
+             past.samples * workers.size() / secondsOf(now - past.start)))
+      shift.isOver = true;
+  }
+}
+
+Crew::Stretch Crew::runUntil(int64_t done, int64_t end, Tally &tally, const std::atomic<bool> &stopRequested,
+                             Tick tick) {
+  // The first worker goes on from the running sums, so that they are rounded alike wherever a run is stopped.
+  for (Worker &worker : workers) {
+    worker.stretch = {.step = done};
+    worker.tally.clear();
+  }
+  tally.sums.resize(1 + metricNames.size());
+  workers.front().tally = tally;
+
+  Shift shift{done, end, stopRequested};
+  auto attempt = [&](Worker &worker, Tick workerTick) {
+    llvm::handleAllErrors(guarded([&] { work(worker, shift, workerTick); }), [&](const Diagnostic &failure) {
+      worker.failure = failure;
+      shift.isOver = true;
+    });
+  };
+  {
+    std::vector<std::jthread> threads;
+    try {
+      for (Worker &worker : llvm::drop_begin(workers))
+        threads.emplace_back(attempt, std::ref(worker), Tick());
+    } catch (const std::system_error &failure) {
+      shift.isOver = true;
+      throwIf(error("cannot start {0} workers: {1}", workers.size(), failure.what()));
+    }
+    attempt(workers.front(), tick);
+  }
+
+  tally = workers.front().tally;
+  for (const Worker &worker : llvm::drop_begin(workers))
+    tally.add(worker.tally);
+  auto byLateness = [](const Worker &worker) {
+    bool hasDiverged = !worker.stretch.last.divergence.empty();
+    return std::pair(hasDiverged, hasDiverged ? -worker.stretch.step : worker.stretch.step);
+  };
+  const Stretch &latest = std::ranges::max_element(workers, {}, byLateness)->stretch;
+  Stretch total{.step = latest.step, .last = latest.last};
+  for (Worker &worker : workers) {
+    if (worker.failure)
+      throw Diagnostic(worker.failure->note({}, gradus::format("in step {0}", worker.stretch.step)));
+    total.samples += worker.stretch.samples;
+    total.dataSeconds += worker.stretch.dataSeconds / workers.size();
+  }
+  for (const SharedCounter &counter : counters)
+    state.set(counter.name, counter.valueAfter(total.step, state.get(counter.origin)));
+  return total;
+}
+
+std::vector<ProgramProfile> Crew::profile() const {
+  std::vector<ProgramProfile> profiles;
+  for (const Worker &worker : workers)
+    for (auto [program, shape] : llvm::zip(worker.programs, shapes))
+      profiles.push_back({gradus::format("{0} of {1} rows",
+                                         shape.microBatch == MicroBatch::Early ? "early batch" : "step", shape.rows),
+                          program.profile()});
+  return profiles;
+}
+
+} // namespace gradus

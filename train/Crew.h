@@ -1,0 +1,73 @@
+#pragma once
+
+#include "passes/step/Hogwild.h"
+#include "train/FedProgram.h"
+#include "train/StepPlan.h"
+#include "train/Tally.h"
+#include "train/report/Profile.h"
+
+#include <atomic>
+
+namespace gradus {
+
+/// The workers that take a run's steps: one, or under Hogwild several at once over the same state. Each step's number
+/// is drawn from one atomic counter, so every step is taken exactly once. Every failure throws a `Diagnostic`.
+class Crew {
+public:
+  /// `steps` are the graphs for `plan.shapes()`. `hogwild` is the number of workers, or 0.
+  Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
+       State &state, unsigned hogwild);
+
+  /// Called about ten times a second with the steps begun, and the mean loss and the samples a second since the last
+  /// call. Gives true to make `runUntil` return early.
+  using Tick = function_ref<bool(int64_t step, double loss, double samplesPerSecond)>;
+
+  /// What one call of `runUntil` did.
+  struct Stretch {
+    /// The steps done now.
+    int64_t step = 0;
+    int64_t samples = 0;
+    /// For which a worker waited for its batches, on average.
+    double dataSeconds = 0;
+    /// Of the last step, or of the one that diverged, which is then `step`.
+    StepReport last;
+  };
+
+  /// Takes the steps after `done` up to `end`, and adds them to `tally`. All workers are at rest when it returns.
+  Stretch runUntil(int64_t done, int64_t end, Tally &tally, const std::atomic<bool> &stopRequested, Tick tick);
+
+  ArrayRef<std::string> metrics() const { return metricNames; }
+  std::vector<ProgramProfile> profile() const;
+
+private:
+  struct Shift;
+  /// On a cache line of its own.
+  struct alignas(64) Worker {
+    std::vector<FedProgram> programs;
+    Tally tally;
+    Stretch stretch;
+    std::optional<Diagnostic> failure;
+  };
+
+  void work(Worker &worker, Shift &shift, Tick tick);
+  /// Gives the time at which the step's last batch was ready.
+  Clock::time_point takeStep(Worker &worker, int64_t step);
+
+  StepPlan plan;
+  std::vector<StepShape> shapes;
+  std::vector<std::string> metricNames;
+  State &state;
+  /// The graph's own counters, which are set right whenever the workers rest.
+  std::vector<SharedCounter> counters;
+  std::vector<Worker> workers;
+
+  /// The first worker's steps since the last tick.
+  struct Window {
+    Clock::time_point start = Clock::now();
+    int64_t steps = 0;
+    int64_t samples = 0;
+    double loss = 0;
+  } window;
+};
+
+} // namespace gradus

@@ -1,0 +1,94 @@
+#include "train/Model.h"
+
+#include "passes/step/StepState.h"
+#include "train/Checkpoint.h"
+#include "train/RunGraph.h"
+
+namespace gradus {
+namespace {
+
+constexpr StringRef MasterPrefix = "gradus.master.";
+
+void runInitialiser(Model &model, const TrainOptions &options, Backend &backend) {
+  const Graph &graph = *options.initGraph;
+  std::vector<std::string> names;
+  for (const Value *result : graph.body().results()) {
+    if (!result->type.is(Type::Kind::Tensor))
+      throwIf(errorAt(result->location,
+                      "--init: each result must be a tensor, named as the parameter that it starts, "
+                      "but %{0} is {1}",
+                      result->name, result->type));
+    names.push_back(result->name);
+  }
+  Bindings bindings{.settings = options.settings};
+  RunResults results = throwIf(runGraph(graph.clone(), {}, bindings, backend, {.seed = options.step.seed}));
+  for (auto [name, output] : llvm::zip(names, results.outputs))
+    model.tensors[name] = output.tensor;
+}
+
+/// A new run takes over no step count and no moments, unless its graph is a whole step and names them itself.
+void merge(Model &model, const TensorFile &file, bool keepsStepState) {
+  for (const auto &[name, tensor] : file.tensors) {
+    if (isStepState(name))
+      continue;
+    model.tensors[name] = tensor;
+    model.tensors.erase(MasterPrefix.str() + name);
+  }
+  for (const auto &[name, tensor] : file.tensors)
+    if (isStepState(name) && (keepsStepState || StringRef(name).starts_with(MasterPrefix)))
+      model.tensors[name] = tensor;
+  for (const auto &[key, value] : file.metadata)
+    if (!isStepState(key))
+      model.metadata[key] = value;
+}
+
+} // namespace
+
+bool isStepState(StringRef name) { return name.starts_with(StatePrefix); }
+
+Model Model::load(const TrainOptions &options, Backend &backend) {
+  Model model;
+  if (options.initGraph)
+    runInitialiser(model, options, backend);
+  if (!options.forkFrom.empty()) {
+    Model forked = readCheckpoint(options.forkFrom).model;
+    merge(model, {forked.tensors, forked.metadata}, /*keepsStepState=*/false);
+    model.buffers = forked.buffers;
+  }
+  bool isWholeStep = options.step.optimizer.kind == OptimizerOptions::Kind::None;
+  for (const std::string &path : options.parameterFiles)
+    merge(model, throwIf(readTensorFile(path)), isWholeStep);
+  for (const std::string &path : options.bufferFiles) {
+    TensorFile file = throwIf(readTensorFile(path));
+    merge(model, file, isWholeStep);
+    for (const std::string &name : llvm::make_first_range(file.tensors))
+      model.buffers.insert(name);
+  }
+  return model;
+}
+
+Bindings Model::bind(const llvm::StringMap<std::string> &settings) const {
+  Bindings bindings{.settings = settings, .training = true};
+  for (const auto &[name, tensor] : tensors) {
+    if (isStepState(name))
+      continue;
+    bindings.tensors[name] = Type::tensor(tensor.dtype(), tensor.sizes());
+    // A copy, so that the bindings do not keep the whole file mapped.
+    if (tensor.rank() == 0)
+      bindings.values[name] = tensor.clone();
+  }
+  for (const auto &[key, value] : metadata)
+    if (tensors.contains(value) && !tensors.contains(key))
+      bindings.aliases[key] = value;
+  return bindings;
+}
+
+std::vector<std::string> Model::parameters() const {
+  std::vector<std::string> names;
+  for (const auto &[name, tensor] : tensors)
+    if (isFloating(tensor.dtype()) && !isStepState(name) && !buffers.contains(name))
+      names.push_back(name);
+  return names;
+}
+
+} // namespace gradus

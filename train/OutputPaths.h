@@ -1,0 +1,14 @@
+#pragma once
+
+#include "train/TrainOptions.h"
+
+namespace gradus {
+
+/// Refuses, before any work, an output that cannot be written, or that would replace an input or another output. Only
+/// `--save` may replace the files that the model came from. Throws a `Diagnostic`.
+void checkOutputPaths(const TrainOptions &options);
+
+/// Whether a file of the run goes to standard output.
+bool writesToStandardOutput(const TrainOptions &options);
+
+} // namespace gradus

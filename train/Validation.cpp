@@ -1,0 +1,51 @@
+#include "train/Validation.h"
+
+#include "passes/step/Step.h"
+
+namespace gradus {
+
+ValidationSet::ValidationSet(std::string name, ArrayRef<std::string> files, const Graph &graph, const Bindings &model)
+    : name(std::move(name)), data(files, graph, model, "--valid=" + this->name), graph(graph), model(model) {}
+
+void ValidationSet::compile(int64_t batchSize, const StepOptions &options, Backend &backend, State &state) {
+  plan = {.rows = data.rows(), .batchSize = std::min(batchSize, data.rows())};
+  Ints sizes = {plan.batchSize};
+  if (plan.shortSize())
+    sizes.push_back(plan.shortSize());
+
+  std::vector<std::unique_ptr<Graph>> graphs;
+  for (int64_t rows : sizes) {
+    try {
+      graphs.push_back(throwIf(buildEvaluation(graph, data.bind(model, rows), options)));
+    } catch (Diagnostic &failure) {
+      failure.note({}, gradus::format("in evaluating a batch of {0} rows of --valid={1}", rows, name));
+      data.explainMisfit(failure);
+      throw;
+    }
+  }
+  metrics = commonMetrics(graphs);
+  for (auto [evaluation, rows] : llvm::zip(graphs, sizes))
+    programs.emplace_back(std::move(evaluation), backend, state, data, plan, rows, metrics);
+}
+
+std::vector<Score> ValidationSet::evaluate() {
+  std::vector<double> sums(1 + metrics.size());
+  for (int64_t number = 0; number < plan.batchesPerEpoch(); ++number) {
+    Batch batch = plan.batch(number);
+    FedProgram &program = programs[batch.count < plan.batchSize];
+    program.load(batch, /*step=*/0);
+    try {
+      program.run(sums, /*weight=*/batch.count);
+    } catch (Diagnostic &failure) {
+      failure.note(
+          {}, gradus::format("in rows {0} to {1} of --valid={2}", batch.first, batch.first + batch.count - 1, name));
+      throw;
+    }
+  }
+  std::vector<Score> scores;
+  for (auto [index, sum] : llvm::enumerate(sums))
+    scores.push_back({gradus::format("valid.{0}.{1}", name, index ? metrics[index - 1] : "loss"), sum / plan.rows});
+  return scores;
+}
+
+} // namespace gradus

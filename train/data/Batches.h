@@ -1,0 +1,54 @@
+#pragma once
+
+#include "train/data/Column.h"
+
+namespace gradus {
+
+/// The rows of one batch: `count` positions from `first` in an epoch's order.
+struct Batch {
+  int64_t epoch;
+  int64_t first;
+  int64_t count;
+};
+
+/// Cuts a data set into batches, epoch after epoch. A batch depends on nothing but its number, so a run's place in the
+/// data is its step count.
+struct BatchPlan {
+  int64_t rows = 1;
+  /// At most `rows`.
+  int64_t batchSize = 1;
+  bool dropLast = false;
+  /// Without one, rows come in order.
+  std::optional<int64_t> shuffleSeed;
+
+  /// The rows of an epoch's last batch if that is short, else 0.
+  int64_t shortSize() const { return dropLast ? 0 : rows % batchSize; }
+  int64_t batchesPerEpoch() const { return rows / batchSize + (shortSize() > 0); }
+  Batch batch(int64_t number) const;
+};
+
+/// The feeds of one program, for batches of one size. Loading a batch allocates nothing.
+class Feeder {
+public:
+  /// A null column stands for a feed that the caller sets.
+  Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows);
+
+  /// The feeds stay valid until the next call.
+  llvm::MutableArrayRef<Tensor> load(const Batch &batch);
+
+private:
+  struct Source {
+    const Column *column;
+    size_t position;
+    Tensor buffer;
+  };
+
+  void listRows(const Batch &batch);
+
+  BatchPlan plan;
+  std::vector<Source> sources;
+  std::vector<Tensor> feeds;
+  std::vector<int64_t> rows;
+};
+
+} // namespace gradus

@@ -1,0 +1,1 @@
+gradus_layer(data USES gradus_files gradus_passes)

@@ -1,0 +1,68 @@
+#include "train/data/Elements.h"
+
+#include "ir/Float16.h"
+
+#include <cstring>
+
+namespace gradus {
+namespace {
+
+template <float (*Widen)(uint16_t), uint16_t (*Narrow)(float)> struct Float16 {
+  uint16_t bits = 0;
+
+  Float16() = default;
+  Float16(float value) : bits(Narrow(value)) {}
+  operator float() const { return Widen(bits); }
+};
+
+template <class F> auto withFloating(DType dtype, F work) {
+  switch (dtype) {
+  case DType::Half: return work(Float16<halfToFloat, floatToHalf>());
+  case DType::BFloat16: return work(Float16<bfloat16ToFloat, floatToBFloat16>());
+  case DType::Float: return work(float());
+  default: return work(double());
+  }
+}
+
+template <class F> auto withInteger(DType dtype, F work) {
+  switch (dtype) {
+  case DType::Long: return work(int64_t());
+  case DType::Int: return work(int32_t());
+  case DType::Short: return work(int16_t());
+  case DType::Char: return work(int8_t());
+  default: return work(uint8_t());
+  }
+}
+
+template <class From, class To> void convert(const std::byte *from, std::byte *to, int64_t count) {
+  if constexpr (std::same_as<From, To>) {
+    std::memcpy(to, from, count * sizeof(To));
+  } else {
+    for (int64_t i = 0; i < count; ++i) {
+      From value;
+      std::memcpy(&value, from + i * sizeof(From), sizeof(From));
+      reinterpret_cast<To *>(to)[i] = static_cast<To>(+value);
+    }
+  }
+}
+
+} // namespace
+
+Converter converterBetween(DType from, DType to) {
+  if (isFloating(from))
+    return withFloating(from, [&]<class From>(From) {
+      return withFloating(to, []<class To>(To) -> Converter { return convert<From, To>; });
+    });
+  return withInteger(from, [&]<class From>(From) {
+    return withInteger(to, []<class To>(To) -> Converter { return convert<From, To>; });
+  });
+}
+
+bool isFinite(const Tensor &tensor) {
+  return !isFloating(tensor.dtype()) || withFloating(tensor.dtype(), [&]<class T>(T) {
+    return std::all_of(tensor.dataAs<T>(), tensor.dataAs<T>() + tensor.numel(),
+                       [](T value) { return std::isfinite(+value); });
+  });
+}
+
+} // namespace gradus
