@@ -11,8 +11,9 @@ namespace {
 
 /// Fewer products or sums than this are not worth copying their operands together.
 constexpr size_t MinMergedReductions = 5;
-/// Nor are those whose operands are this many times larger than their result.
+/// Nor are products whose operands are this many times larger than their result, unless a copy costs less than a call.
 constexpr int64_t MaxOperandRatio = 4;
+constexpr int64_t CheapCopyElements = 4096;
 /// Bounds that keep the time linear.
 constexpr size_t MaxWrappers = 12;
 constexpr int MaxPadLayers = 8;
@@ -84,7 +85,8 @@ std::optional<int64_t> joinableAxis(Val x) {
   int64_t operandElements = 0;
   for (Value *input : node.inputs())
     operandElements += product(input->type.sizes());
-  if (x.primitive() == Primitive::Contract && operandElements > MaxOperandRatio * product(x.type().sizes()))
+  if (x.primitive() == Primitive::Contract &&
+      operandElements > std::max(MaxOperandRatio * product(x.type().sizes()), CheapCopyElements))
     return std::nullopt;
   ArrayRef<int64_t> a = node.inputs().front()->type.sizes(), b = node.inputs().back()->type.sizes();
   Ints axes = node.intsAttribute("axes");
@@ -94,7 +96,9 @@ std::optional<int64_t> joinableAxis(Val x) {
   return found == axes.end() ? std::nullopt : std::optional(*found);
 }
 
-Vals mergeReductions(const Vals &terms) {
+Vals mergeReductions(Vals terms) {
+  // In the order of the forward pass, as pads are joined, so that the two can share a `concat`.
+  std::reverse(terms.begin(), terms.end());
   Val first = terms[0];
   std::optional<int64_t> axis = joinableAxis(first);
   if (terms.size() < MinMergedReductions || !axis)
