@@ -1,6 +1,6 @@
 #include "tools/common/StepFlags.h"
 
-#include "tools/common/Tool.h"
+#include "tools/common/Flag.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -12,14 +12,6 @@ namespace {
 
 namespace cl = llvm::cl;
 using Kind = OptimizerOptions::Kind;
-
-template <class T> struct Flag : cl::opt<T> {
-  template <class... Modifiers>
-  Flag(StringRef name, StringRef value, StringRef help, const Modifiers &...modifiers)
-      : cl::opt<T>(name, cl::value_desc(value), cl::desc(help), cl::cat(toolOptions()), modifiers...) {}
-
-  bool isGiven() const { return this->getNumOccurrences() > 0; }
-};
 
 Flag<Kind> optimizer("optimizer", "NAME", "The update rule, with torch.optim's formulas and defaults",
                      cl::init(Kind::Sgd),
@@ -42,11 +34,9 @@ Flag<std::string> schedule("lr-schedule", "KIND",
 Flag<int64_t> warmup("warmup", "N", "Raise the rate linearly over the first N steps");
 Flag<double> clipNorm("clip-grad-norm", "X", "Scale the gradients down to this joint norm");
 Flag<int64_t> accumulate("accumulate", "N", "Update once from the mean of N batches' gradients", cl::init(1));
-cl::list<std::string> frozen("freeze", cl::value_desc("GLOB"), cl::desc("Leave these parameters alone; may repeat"),
-                             cl::cat(toolOptions()));
-cl::list<std::string> groups("param-group", cl::value_desc("GLOB:lr=X,weight-decay=X"),
-                             cl::desc("Another rate or decay for these parameters; may repeat"),
-                             cl::cat(toolOptions()));
+RepeatedFlag frozen("freeze", "GLOB", "Leave these parameters alone; may repeat");
+RepeatedFlag groups("param-group", "GLOB:lr=X,weight-decay=X",
+                    "Another rate or decay for these parameters; may repeat");
 Flag<std::string> lossName("loss-name", "S",
                            "The loss is the value named S, else the last whose name or scope contains S");
 Flag<std::string> lossScale("loss-scale", "dynamic|none|X", "Loss scaling (default dynamic for fp16, else none)");
@@ -86,12 +76,6 @@ std::optional<double> read(const Flag<double> &flag, const Range &range) {
   return flag.isGiven() ? std::optional(range.check(flag, flag.ArgStr)) : std::nullopt;
 }
 
-int64_t readCount(const Flag<int64_t> &flag, int64_t least, int64_t otherwise) {
-  require(!flag.isGiven() || flag >= least, "--{0} must be at least {1}, but is {2}", flag.ArgStr, least,
-          flag.getValue());
-  return flag.isGiven() ? flag.getValue() : otherwise;
-}
-
 /// Exactly `count` numbers with commas between them, or nothing.
 std::optional<SmallVector<double>> parseNumbers(StringRef text, size_t count) {
   SmallVector<double> numbers;
@@ -129,7 +113,7 @@ Schedule readSchedule() {
     numbers = parseNumbers(parts.second, spelling->hasPeriod + spelling->hasGamma + spelling->hasPower);
   require(numbers.has_value(), "--lr-schedule={0}: expected {1}", schedule.getValue(), schedule.HelpStr);
 
-  Schedule result{.kind = spelling->kind, .warmup = readCount(warmup, 0, 0)};
+  Schedule result{.kind = spelling->kind, .warmup = countFrom(warmup, 0).value_or(0)};
   if (spelling->hasPower)
     result.power = NotNegative.check(numbers->pop_back_val(), "lr-schedule's POWER");
   if (spelling->hasGamma)
@@ -200,7 +184,7 @@ LossScaleOptions readLossScale(bool isDynamicByDefault) {
   options.initial = readScale(initialScale, options.initial);
   options.floor = readScale(scaleFloor, options.floor);
   options.ceiling = readScale(scaleCeiling, options.ceiling);
-  options.growthInterval = readCount(growthInterval, 1, options.growthInterval);
+  options.growthInterval = countFrom(growthInterval, 1).value_or(options.growthInterval);
   options.increment = read(scaleIncrement, NotNegative).value_or(0);
   require(options.floor <= options.initial && options.initial <= options.ceiling,
           "--initial-loss-scale is {0}, but must be from --min-loss-scale ({1}) to --max-loss-scale ({2})",
@@ -243,7 +227,7 @@ Expected<StepOptions> stepOptionsFromFlags(const MixedPrecisionOptions &precisio
     options.precision = precision;
     options.optimizer = readOptimizer();
     options.lossScale = readLossScale(precision.precision == DType::Half && optimizer != Kind::None);
-    options.microBatches = readCount(accumulate, 1, 1);
+    options.microBatches = countFrom(accumulate, 1).value_or(1);
   });
   if (failure)
     return failure;

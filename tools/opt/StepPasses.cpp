@@ -7,8 +7,8 @@
 #include "passes/step/RandomKey.h"
 #include "passes/step/Results.h"
 #include "passes/step/Trainable.h"
+#include "tools/common/Flag.h"
 #include "tools/common/StepFlags.h"
-#include "tools/common/Tool.h"
 #include "tools/opt/PassTable.h"
 
 namespace gradus {
@@ -16,8 +16,7 @@ namespace {
 
 using Needs = PassEntry::Needs;
 
-llvm::cl::opt<int64_t> totalSteps("steps", llvm::cl::value_desc("N"), llvm::cl::cat(toolOptions()),
-                                  llvm::cl::desc("The length of the run, for a cosine or polynomial schedule"));
+Flag<int64_t> totalSteps("steps", "N", "The length of the run, for a cosine or polynomial schedule");
 
 auto withOptions(Error (*pass)(Graph &, const StepOptions &, const Bindings &)) {
   return [pass](Graph &graph, const Bindings &bindings) -> Error {
