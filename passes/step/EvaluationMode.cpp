@@ -4,6 +4,8 @@
 #include "passes/Simplify.h"
 #include "passes/step/StepEditor.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace gradus {
 
 static void setConstant(Node &node, unsigned index, Scalar value) {
@@ -45,6 +47,26 @@ Error evaluationMode(Graph &graph) {
   return Error::success();
 }
 
+Error requireEvaluable(const Graph &graph) {
+  auto isStepCounter = [](const Value *input) { return input->name == StepCounterName; };
+  if (llvm::none_of(graph.body().inputs(), isStepCounter))
+    return Error::success();
+  llvm::StringSet<> written;
+  for (const Node *write : nodesOfKind(graph, WriteKind))
+    written.insert(write->input(0)->name);
+  std::unique_ptr<Graph> forward = graph.clone();
+  if (Error failure = dropWrites(*forward))
+    return failure;
+  for (const Value *input : forward->body().inputs()) {
+    bool isIgnoredStatistic = isFloating(input->type.dtype()) && written.contains(input->name) && input->uses().empty();
+    if (isIgnoredStatistic || input->name == SeedName)
+      return errorAt(graph.body().terminator().location,
+                     "this step {0}, and cannot be put in evaluation mode: give the model's graph as --valid-graph",
+                     isIgnoredStatistic ? "keeps running statistics in " + input->name : "draws random numbers");
+  }
+  return Error::success();
+}
+
 Error dropWrites(Graph &graph) {
   for (Node *report : nodesOfKind(graph, ReportMarker)) {
     if (!isReservedReport(report->stringAttribute("name")))
@@ -60,7 +82,11 @@ Error dropWrites(Graph &graph) {
   for (StringRef kind : {WriteKind, InitialValueMarker, InitialCopyMarker})
     for (Node *node : nodesOfKind(graph, kind))
       node->erase();
-  removeDeadCode(graph.body());
+  Block &body = graph.body();
+  removeDeadCode(body);
+  for (size_t index = body.inputs().size(); index--;)
+    if (body.inputs()[index]->uses().empty() && StringRef(body.inputs()[index]->name).starts_with(StatePrefix))
+      body.removeInput(index);
   return Error::success();
 }
 

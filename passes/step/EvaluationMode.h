@@ -9,7 +9,10 @@ namespace gradus {
 ///   aten::dropout(%x, %p, %true)   becomes   aten::dropout(%x, %p, %false)
 Error evaluationMode(Graph &graph);
 
-/// Removes from a specialized graph its writes, and what a training step says about its update.
+/// Refuses an emitted step whose dropout or batch statistics are arithmetic by now, and so cannot be turned off.
+Error requireEvaluable(const Graph &graph);
+
+/// Removes from a specialized graph its writes, and the reports and the state that only a training step's update needs.
 Error dropWrites(Graph &graph);
 
 } // namespace gradus

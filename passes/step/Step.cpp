@@ -72,15 +72,10 @@ static std::unique_ptr<Graph> makeEvaluation(const Graph &source, Bindings bindi
   std::unique_ptr<Graph> graph = withLossFirst(source, options);
   throwIf(evaluationMode(*graph)); // Before `specialize` expands dropout and the norms.
   specializeLoss(*graph, bindings, options, false);
+  throwIf(requireEvaluable(*graph));
   throwIf(dropWrites(*graph));
   throwIf(fixRandomKey(*graph, options.seed));
   throwIf(simplify(*graph));
-
-  // The state of a whole step, which only its update read.
-  Block &body = graph->body();
-  for (size_t index = body.inputs().size(); index--;)
-    if (body.inputs()[index]->uses().empty() && StringRef(body.inputs()[index]->name).starts_with(StatePrefix))
-      body.removeInput(index);
   return graph;
 }
 

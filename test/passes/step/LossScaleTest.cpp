@@ -103,8 +103,9 @@ graph(%w : Tensor, %mean : Tensor, %variance : Tensor, %x : Tensor):
   %loss = aten::sum(%y)
   return (%loss))ir";
   auto batch = [](const Numbers &x) { return Tensors{{"x", tensorOf(DType::Float, {2, 1}, x)}}; };
-  Stepper stepper(graph, {{"w", tensorOf(DType::Float, {1, 1}, {1})}, {"mean", floats({0})}, {"variance", floats({1})}},
-                  {batch({0, 0})}, {.precision = {.precision = DType::Half}, .lossScale = {.kind = Kind::Dynamic}});
+  Tensors model = {{"w", tensorOf(DType::Float, {1, 1}, {1})}, {"mean", floats({0})}, {"variance", floats({1})}};
+  Stepper stepper(graph, model, {batch({0, 0})},
+                  {.precision = {.precision = DType::Half}, .lossScale = {.kind = Kind::Dynamic}});
   EXPECT_EQ(stepper.run(batch({1e5, 1})).skipped, 1);
   stepper.run(batch({1, 3}));
   expectNear(stepper["mean"], {0.2});
@@ -113,6 +114,8 @@ graph(%w : Tensor, %mean : Tensor, %variance : Tensor, %x : Tensor):
   // Evaluation uses those statistics, and leaves them alone.
   EXPECT_NEAR(stepper.evaluate(batch({1, 3})), (4 - 2 * 0.2) / std::sqrt(1.1), 1e-2);
   expectNear(stepper["mean"], {0.2});
+  Stepper emitted(stepper.printed(), model, {batch({0, 0})}, {.optimizer = {.kind = OptimizerOptions::Kind::None}});
+  EXPECT_NE(failureOf([&] { emitted.evaluate(batch({1, 3})); }).find("running statistics in mean"), std::string::npos);
 }
 
 } // namespace

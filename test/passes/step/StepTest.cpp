@@ -72,10 +72,20 @@ TEST(Step, ReadBackFromItsTextTrainsAlike) {
     }
     EXPECT_EQ(built["w"], read["w"]);
     EXPECT_NE(built["w"], numbersOf(model["w"]));
+    EXPECT_NE(failureOf([&] { read.evaluate(batch); }).find("draws random numbers"), std::string::npos);
     EXPECT_NE(built["gradus.skipped"], Numbers{0});
     EXPECT_NE(failureOf([&] { Stepper twice(built.printed(), model, {batch}, {}); }).find("--optimizer=none"),
               std::string::npos);
   }
+}
+
+TEST(Step, IsEvaluatedWithoutItsUpdate) {
+  Tensors model = {{"w", floats({3})}}, batch = {{"x", floats({2})}};
+  Stepper built(DotProduct, model, {batch},
+                {.optimizer = {.kind = Kind::Adam}, .lossScale = {.kind = LossScaleOptions::Kind::Dynamic}});
+  Stepper read(built.printed(), model, {batch}, wholeStep());
+  EXPECT_EQ(read.evaluate(batch), 6);
+  EXPECT_EQ(read["w"], Numbers{3});
 }
 
 TEST(Step, UpdatesWhatTheForwardPassLeftInAParameter) {
