@@ -166,6 +166,34 @@ static void defineProducts(OpSet &ops) {
       Domain::Numeric);
 }
 
+static Val crossProduct(Val a, Val b, int64_t axis) {
+  if (a.rank() != b.rank() || a.dtype() != b.dtype() || a.size(axis) != 3 || b.size(axis) != 3)
+    fail(a, "{0} and {1} need one type and rank, and size 3 along axis {2}", a, b, axis);
+  auto turned = [&](Val x, int64_t shift) {
+    return x.builder().call("aten::roll", {widen(x), Ints{shift}, Ints{axis}});
+  };
+  Vals factors{turned(a, -1), turned(b, 1), turned(a, 1), turned(b, -1)};
+  Val leading = factors[0] * factors[1];
+  return convert(leading - factors[2] * factors[3], a.dtype());
+}
+
+static void defineCrossProducts(OpSet &ops) {
+  ops.composite("aten::linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor")
+      .doc("The cross product of the vectors along `dim`.")
+      .autocast(Autocast::Widest)
+      .body(crossProduct)
+      .out();
+  ops.composite("aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor")
+      .doc("The cross product of the vectors along `dim`, by default the first axis of size 3.")
+      .autocast(Autocast::Widest)
+      .body(+[](Val a, Val b, std::optional<int64_t> axis) {
+        ArrayRef<int64_t> sizes = a.type().sizes();
+        auto first = llvm::find(sizes, 3);
+        return crossProduct(a, b, axis.value_or(first == sizes.end() ? 0 : first - sizes.begin()));
+      })
+      .out();
+}
+
 static void definePowers(OpSet &ops) {
   auto define = [&](StringRef schema, Val (*formula)(Val, Val)) -> OpSet::Entry & {
     return ops.composite(schema)
@@ -189,6 +217,7 @@ static void definePowers(OpSet &ops) {
 void defineArithmetic(OpSet &ops) {
   defineSums(ops);
   defineProducts(ops);
+  defineCrossProducts(ops);
   definePowers(ops);
 }
 

@@ -116,15 +116,27 @@ static Val geometricallySpaced(Val start, Val end, int64_t count, double base, O
 
 static void defineRanges(OpSet &ops) {
   StringRef doc = "From `start` in steps up to, but without, `end`; by default `Long` if all are integers.";
-  factory(ops, "arange(Scalar end", doc)
-      .body(+[](Builder &builder, Val end, OptionalType dtype) {
-        Val start = builder.number(0);
-        return steppedRange(start, end, builder.number(1), dtype);
-      })
-      .out();
-  factory(ops, "arange.start(Scalar start, Scalar end", doc).body(+[](Val start, Val end, OptionalType dtype) {
+  auto upTo = +[](Builder &builder, Val end, OptionalType dtype) {
+    Val start = builder.number(0);
+    return steppedRange(start, end, builder.number(1), dtype);
+  };
+  // PyTorch prints all the options. Without defaults for them, a hand-written `arange(a, b)` is no `arange(end,
+  // dtype)`.
+  auto withOptions = [&](StringRef head) -> OpSet::Entry & {
+    StringRef options = "ScalarType? dtype, Layout? layout, Device? device, bool? pin_memory=None";
+    return ops.composite(gradus::format("aten::{0}, *, {1}) -> Tensor", head, options))
+        .doc(doc)
+        .differentiability(Differentiability::NotNeeded);
+  };
+  withOptions("arange(Scalar end").body(upTo);
+  withOptions("arange.start(Scalar start, Scalar end").body(+[](Val start, Val end, OptionalType dtype) {
     return steppedRange(start, end, end.builder().number(1), dtype);
   });
+  ops.composite("aten::arange.end(Scalar end) -> Tensor")
+      .doc(doc)
+      .differentiability(Differentiability::NotNeeded)
+      .body([upTo](Builder &builder, Val end) { return upTo(builder, end, std::nullopt); })
+      .out();
   factory(ops, "arange.start_step(Scalar start, Scalar end, Scalar step=1", doc).body(steppedRange).out();
   factory(ops, "linspace(Scalar start, Scalar end, int steps", "`steps` evenly spaced numbers from `start` to `end`.")
       .body(linearlySpaced)
@@ -157,6 +169,13 @@ static Val triangleIndices(Builder &builder, int64_t rows, int64_t columns, int6
 }
 
 static void defineMatrices(OpSet &ops) {
+  // First, so that a hand-written `eye(n, m)` is no `eye(n, dtype)`.
+  ops.composite("aten::eye.sizes(SymInt n, SymInt m) -> Tensor")
+      .doc("A matrix with ones on its diagonal.")
+      .differentiability(Differentiability::NotNeeded)
+      .body(+[](Builder &builder, const Dim &rows, const Dim &columns) {
+        return identityMatrix(builder, rows, columns, std::nullopt);
+      });
   factory(ops, "eye(SymInt n", "The identity matrix.")
       .body(+[](Builder &builder, const Dim &size, OptionalType dtype) {
         return identityMatrix(builder, size, size, dtype);
@@ -224,7 +243,13 @@ static void defineFromData(OpSet &ops) {
       .body(+[](Val x, OptionalType dtype) { return convert(x, dtype.value_or(x.dtype())); });
 }
 
+static Val sizesAsTensor(Builder &builder, Val x) { return fromData(builder, x.sizes(), DType::Long); }
+
 void defineFactories(OpSet &ops) {
+  ops.composite("aten::_shape_as_tensor(Tensor self) -> Tensor")
+      .doc("The sizes of `self`, as a `Long` vector.")
+      .differentiability(Differentiability::NotNeeded)
+      .body(sizesAsTensor);
   defineFills(ops);
   defineRanges(ops);
   defineMatrices(ops);

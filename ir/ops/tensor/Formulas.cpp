@@ -82,6 +82,12 @@ Val floorDivide(Val a, Val b) {
   return where(b == 0, a / b, whole);
 }
 
+Val asMask(Val mask) {
+  if (mask.dtype() != DType::Bool && mask.dtype() != DType::Byte)
+    fail(mask, "the mask {0} must be Bool, not {1}", mask, mask.dtype());
+  return convert(mask, DType::Bool).asNumber(false);
+}
+
 Val fillValue(Val value, DType dtype) {
   if (value.rank() != 0)
     fail(value, "the value to fill with must be 0-d, but {0} has sizes {1}", value, toString(value.sizes()));

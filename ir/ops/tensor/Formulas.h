@@ -37,6 +37,8 @@ Val isInfinite(Val x);
 Val isNegative(Val x);
 /// Rounds toward minus infinity, as Python's `//`. The operands have one type.
 Val floorDivide(Val a, Val b);
+/// A `Bool` tensor as it is, and a `Byte` one, which was a mask before PyTorch 1.2, as `Bool`.
+Val asMask(Val mask);
 /// The number or 0-d tensor that an operator fills with, as a `dtype` tensor.
 Val fillValue(Val value, DType dtype);
 /// Applies a `gradus::` function to the operands, broadcast together.

@@ -83,7 +83,7 @@ private:
     if (!isMask(index))
       return checkedIndices(index, x.size(axis), true);
     requireMaskFits(index, x, axis);
-    return positionsOfTrue(convert(index, DType::Bool));
+    return positionsOfTrue(asMask(index));
   }
 
   /// The sizes of the axes that are not indexed, with `middle` in the place of those that are.
@@ -114,7 +114,7 @@ static Val soleMask(Val x, const Vals &indices) {
   requireMaskFits(*found, x, firstAxis);
   Dims sizes = found->sizes();
   sizes.resize(x.rank() - firstAxis, 1);
-  return reshape(convert(*found, DType::Bool), sizes);
+  return reshape(asMask(*found), sizes);
 }
 
 static Val putAt(Val x, const Vals &indices, Val values, bool accumulates) {
@@ -139,8 +139,7 @@ static Val nonZeroRows(Val x) {
 
 /// `x` and a `Bool` mask, broadcast together.
 static std::pair<Val, Val> withMask(Val x, Val mask) {
-  if (mask.dtype() != DType::Bool)
-    fail(mask, "the mask {0} must be Bool, not {1}", mask, mask.dtype());
+  mask = asMask(mask);
   Dims sizes = broadcastSizes({x, mask});
   return {broadcastTo(x, sizes), broadcastTo(mask, sizes)};
 }
@@ -196,7 +195,8 @@ static void defineMasks(OpSet &ops) {
       .overload("aten::argwhere(Tensor self) -> Tensor")
       .doc("A row of indices for each element that is not zero.")
       .differentiability(Differentiability::NotNeeded)
-      .body(nonZeroRows);
+      .body(nonZeroRows)
+      .out();
   ops.composite("aten::nonzero_numpy(Tensor self) -> Tensor[]")
       .overload("aten::where(Tensor condition) -> Tensor[]")
       .doc("For each axis, the indices of the elements that are not zero.")

@@ -123,6 +123,51 @@ static Val inverseError(Val x) {
   return convert(where(isPole, target * Infinity, y), x.dtype());
 }
 
+/// The gamma function's asymptotic series are exact to `Double` this far up, and the recurrence leads there.
+static constexpr int GammaShift = 10;
+
+/// `sum(coefficients[i] / x^(2 * i))`.
+static Val seriesInInverseSquare(Val x, ArrayRef<double> coefficients) {
+  Val variable = 1 / (x * x);
+  Val total = fullLike(x, coefficients.back());
+  for (double coefficient : llvm::reverse(coefficients.drop_back()))
+    total = total * variable + coefficient;
+  return total;
+}
+
+/// `pi * x`, less the nearest multiple of pi.
+static Val reducedAngle(Val x) { return (x - round(x)) * pi; }
+
+static Val logGamma(Val given) {
+  Val x = convert(given, DType::Double);
+  Val z = where(x < 0, 1 - x, x);
+  Val y = fullLike(x, 0);
+  for (int step = 0; step < GammaShift; ++step, z = z + 1)
+    y = y - log(z);
+  y = y + seriesInInverseSquare(z, {1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188, -691.0 / 360360}) / z;
+  Val growth = log(z) - 1;
+  y = y + (z - 0.5) * growth + (std::log(2 * pi) - 1) / 2;
+  Val reflected = log(pi / abs(sin(reducedAngle(x)))) - y;
+  y = where(x < 0, reflected, y);
+  return convert(where(isInfinite(x), Infinity, y), given.dtype());
+}
+
+static Val digamma(Val given) {
+  Val x = convert(given, DType::Double);
+  Val z = where(x < 0, 1 - x, x);
+  Val y = fullLike(x, 0);
+  for (int step = 0; step < GammaShift; ++step, z = z + 1)
+    y = y - 1 / z;
+  Val series = seriesInInverseSquare(z, {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760});
+  y = y - (series / z + 0.5) / z;
+  y = y + log(z);
+  Val angle = reducedAngle(x);
+  Val cosine = cos(angle);
+  Val reflected = y - pi * cosine / sin(angle);
+  reflected = where(angle == 0, NotANumber, reflected);
+  return convert(where(x < 0, reflected, y), given.dtype());
+}
+
 static void defineExact(OpSet &ops) {
   const Unary table[] = {
       {{"neg", "negative"}, "`-self`.", [](Val x) { return -x; }},
@@ -181,6 +226,11 @@ static void defineExponentials(OpSet &ops) {
        [](Val g, Val, Val x) { return g / (x * ln10); },
        Fp32},
       {{"sigmoid", "special_expit"}, "`1 / (1 + exp(-self))`.", sigmoid},
+      {{"lgamma", "special_gammaln"},
+       "The logarithm of the magnitude of the gamma function.",
+       logGamma,
+       [](Val g, Val, Val x) { return g * digamma(x); }},
+      {{"digamma", "special_digamma"}, "The derivative of `lgamma`.", digamma},
       {{"erf", "special_erf"}, "The error function.", erf},
       {{"erfc", "special_erfc"},
        "The complementary error function.",

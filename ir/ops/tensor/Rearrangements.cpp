@@ -147,6 +147,11 @@ static void defineRepeats(OpSet &ops) {
   ops.composite("aten::tile(Tensor self, SymInt[] dims) -> Tensor")
       .doc("As `repeat`, where missing leading counts are 1.")
       .body(tile);
+  // First, since PyTorch prints two arguments only for this overload.
+  ops.composite("aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor")
+      .doc("Each index of `repeats`, as often as the element there says.")
+      .differentiability(Differentiability::NotNeeded)
+      .body(repeatedIndices);
   StringRef rest = "int? dim=None, *, SymInt? output_size=None) -> Tensor";
   ops.composite(gradus::format("aten::repeat_interleave.self_int(Tensor self, SymInt repeats, {0}", rest))
       .doc("Repeats each element along `dim`, or of the flattened tensor.")
@@ -154,10 +159,6 @@ static void defineRepeats(OpSet &ops) {
   ops.composite(gradus::format("aten::repeat_interleave.self_Tensor(Tensor self, Tensor repeats, {0}", rest))
       .doc("Repeats each element along `dim` by its own count.")
       .body(repeatEachByCounts);
-  ops.composite("aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor")
-      .doc("Each index of `repeats`, as often as the element there says.")
-      .differentiability(Differentiability::NotNeeded)
-      .body(repeatedIndices);
 }
 
 static Val rollAxis(Val x, int64_t axis, const Dim &shift) {

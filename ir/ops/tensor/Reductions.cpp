@@ -58,7 +58,7 @@ static void defineSums(OpSet &ops) {
       .doc("Sums over the axes along which `size` broadcasts to `self`.")
       .body(+[](Builder &builder, Val x, const Dims &sizes) {
         broadcastTo(full(builder, nonNegative(builder, sizes), 0, x.dtype()), x.sizes());
-        return sumTo(forAccumulation(x, std::nullopt), sizes);
+        return x.sizes() == sizes ? x : sumTo(forAccumulation(x, std::nullopt), sizes);
       });
   ops.composite("aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor")
       .doc("The mean of all elements.")
@@ -133,6 +133,7 @@ static void defineTruth(OpSet &ops, StringRef name, StringRef subject, Combine c
   ops.composite(gradus::format("aten::{0}(Tensor self) -> Tensor", name))
       .doc(doc)
       .differentiability(Differentiability::NotNeeded)
+      .overload(gradus::format("aten::_is_{0}_true(Tensor self) -> Tensor", name))
       .body([combine](Val x) { return truthOver(x, Reduction(x), combine); })
       .out();
   ops.composite(gradus::format("aten::{0}.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", name))

@@ -29,6 +29,8 @@ static Val writeSlices(Val original, int64_t axis, Val indices, Val givenSource,
 }
 
 static Val addSlices(Val x, Axis axis, Val index, Val source, Val alpha) {
+  if (x.rank() == 0)
+    requireSameSizes(source, x);
   if (alpha.splat() != Scalar(1))
     source = source.builder().call("aten::mul",
                                    {source, isFloating(source.dtype()) ? alpha : fillValue(alpha, source.dtype())});

@@ -106,18 +106,10 @@ template <Val (*Extreme)(Operand, Operand)> static Val skippingNaN(Val a, Val b)
   return where(isNaN(b), a, unlessFirst);
 }
 
-static Val choose(Val condition, Val whenTrue, Val whenFalse) {
-  if (condition.dtype() != DType::Bool && condition.dtype() != DType::Byte)
-    fail(condition, "the condition {0} must be Bool, not {1}", condition, condition.dtype());
-  DType dtype = resultType({whenTrue, whenFalse});
-  condition = convert(condition, DType::Bool).asNumber(false);
-  whenTrue = convert(whenTrue, dtype).asNumber(false);
-  return where(condition, whenTrue, convert(whenFalse, dtype));
-}
+static Val choose(Val condition, Val whenTrue, Val whenFalse) { return where(asMask(condition), whenTrue, whenFalse); }
 
 static Val fillWhere(Val x, Val mask, Val value) {
-  if (mask.dtype() != DType::Bool)
-    fail(mask, "the mask {0} must be Bool, not {1}", mask, mask.dtype());
+  mask = asMask(mask);
   return where(mask, fillValue(value, x.dtype()), x);
 }
 

@@ -100,16 +100,20 @@ static void defineReshapes(OpSet &ops) {
       .body(unflattenAxis);
   ops.composite("aten::squeeze(Tensor(a) self) -> Tensor(a)")
       .doc("Removes all axes of size 1. An axis whose size the data decide stays.")
-      .body(+[](Val x) { return squeezeAxes(x, range(x.rank())); });
+      .body(+[](Val x) { return squeezeAxes(x, range(x.rank())); })
+      .inPlace();
   ops.composite("aten::squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)")
       .doc("Removes the axis `dim` if its size is 1.")
-      .body(+[](Val x, Axis axis) { return squeezeAxes(x, {axis}); });
+      .body(+[](Val x, Axis axis) { return squeezeAxes(x, {axis}); })
+      .inPlace();
   ops.composite("aten::squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)")
       .doc("Removes those of the axes `dim` whose size is 1.")
-      .body(+[](Val x, const Axes &axes) { return squeezeAxes(x, axes); });
+      .body(+[](Val x, const Axes &axes) { return squeezeAxes(x, axes); })
+      .inPlace();
   ops.composite("aten::unsqueeze(Tensor(a) self, int dim) -> Tensor(a)")
       .doc("Inserts an axis of size 1.")
-      .body(+[](Val x, int64_t axis) { return unsqueeze(x, wrapAxis(x.builder(), axis, x.rank() + 1)); });
+      .body(+[](Val x, int64_t axis) { return unsqueeze(x, wrapAxis(x.builder(), axis, x.rank() + 1)); })
+      .inPlace();
   for (int64_t rank : {1, 2, 3})
     ops.composite(gradus::format("aten::atleast_{0}d(Tensor(a) self) -> Tensor(a)", rank))
         .doc(gradus::format("Inserts axes of size 1 until there are {0}.", rank))
@@ -161,11 +165,14 @@ static void defineTranspositions(OpSet &ops) {
       .overload("aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)")
       .overload("aten::swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)")
       .doc("Swaps two axes.")
-      .body(swapAxes);
+      .body(swapAxes)
+      .inPlace();
   ops.composite("aten::t(Tensor(a) self) -> Tensor(a)")
-      .overload("aten::matrix_H(Tensor(a) self) -> Tensor(a)")
+
       .doc("The transpose of a matrix.")
-      .body(transposeMatrix);
+      .body(transposeMatrix)
+      .inPlace();
+  ops.composite("aten::matrix_H(Tensor(a) self) -> Tensor(a)").doc("The transpose of a matrix.").body(transposeMatrix);
   ops.composite("aten::mT(Tensor(a) self) -> Tensor(a)")
       .overload("aten::mH(Tensor(a) self) -> Tensor(a)")
       .overload("aten::adjoint(Tensor(a) self) -> Tensor(a)")
