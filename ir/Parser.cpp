@@ -28,6 +28,14 @@ static int64_t parseVersion(Scanner &in, StringRef keyword, int64_t oldest, int6
   return version;
 }
 
+static std::shared_ptr<const Source> withPlainSpaces(std::shared_ptr<const Source> source) {
+  if (source->text.find(NoBreakSpace) == std::string::npos)
+    return source;
+  SmallVector<StringRef> pieces;
+  StringRef(source->text).split(pieces, NoBreakSpace);
+  return std::make_shared<const Source>(Source{source->name, llvm::join(pieces, " ")});
+}
+
 static void parseFile(const Source &source, Graph &graph) {
   if (source.text.size() > MaxTextBytes)
     failAt({}, "{0} is larger than 2 GiB; keep tensors in a file of their own", source.name);
@@ -51,6 +59,7 @@ Expected<std::unique_ptr<Graph>> parse(std::shared_ptr<const Source> source, std
   if (graph->version < 0 || graph->version > CurrentVersion)
     return error("operator version {0} is not one that this build of Gradus reads: 0 to {1}", graph->version,
                  CurrentVersion);
+  source = withPlainSpaces(std::move(source));
   graph->sources.push_back(source);
   if (Error failure = guarded([&] { parseFile(*source, *graph); }))
     return failure;

@@ -28,6 +28,8 @@ std::optional<std::string> describeForeignFile(StringRef bytes) {
   // Protobuf: field 1, the IR version, then the producer, a domain, a model version, a doc string or the graph.
   if (at(0) == 0x08 && llvm::is_contained({0x12, 0x1A, 0x22, 0x28, 0x32, 0x3A}, at(2)))
     return is("an ONNX model", dump);
+  if (!bytes.contains('\n') && bytes.rtrim().contains('\r'))
+    return "the lines of this file end in CR alone; save it with LF or CRLF";
   StringRef start = bytes.ltrim();
   for (StringRef keyword : {"def ", "class ", "import ", "from "})
     if (start.starts_with(keyword))

@@ -184,10 +184,10 @@ void printLiteral(raw_ostream &out, const Literal &literal, const Type *declared
 
 void printQuoted(raw_ostream &out, StringRef text) {
   const llvm::UTF8 *first = text.bytes_begin();
-  bool isUtf8 = llvm::isLegalUTF8String(&first, text.bytes_end());
+  bool isReadable = llvm::isLegalUTF8String(&first, text.bytes_end()) && !text.contains(NoBreakSpace);
   out << '"';
   for (char c : text) {
-    if (isUtf8 && !llvm::isASCII(c))
+    if (isReadable && !llvm::isASCII(c))
       out << c;
     else
       out.write_escaped(StringRef(&c, 1));

@@ -48,7 +48,7 @@ void printName(raw_ostream &out, StringRef name) {
     return Scanner::isWordCharacter(c) || !llvm::isASCII(c) || (llvm::isPrint(c) && !StringRef(",():\"#").contains(c));
   };
   out << '%';
-  if (llvm::all_of(name, isPlain) && !name.starts_with(" ") && !name.ends_with(" "))
+  if (llvm::all_of(name, isPlain) && !name.starts_with(" ") && !name.ends_with(" ") && !name.contains(NoBreakSpace))
     out << name;
   else
     printQuoted(out, name);

@@ -3,8 +3,6 @@
 namespace gradus {
 
 static constexpr StringRef ByteOrderMark = "\xEF\xBB\xBF";
-/// What a web page turns indentation into.
-static constexpr StringRef NoBreakSpace = "\xC2\xA0";
 
 Scanner::Scanner(const Source &source)
     : source(source), cursor(source.text.c_str()), end(cursor + source.text.size()), lineStart(cursor) {
@@ -22,7 +20,7 @@ void Scanner::skipSpace() {
       ++line;
     } else if (*cursor == '#') {
       cursor += std::min(rest().find('\n'), rest().size());
-    } else if (llvm::isASCII(*cursor) || !(consumeHere(ByteOrderMark) || consumeHere(NoBreakSpace))) {
+    } else if (llvm::isASCII(*cursor) || !consumeHere(ByteOrderMark)) {
       break;
     }
   }

@@ -9,6 +9,9 @@ namespace gradus {
 /// How deep blocks, subgraphs, types and literals may nest. Bounds the stack of every walk over a graph.
 inline constexpr int MaxNesting = 256;
 
+/// What a web page turns spaces into. It is read as a space everywhere, so it is printed as an escape.
+inline constexpr StringRef NoBreakSpace = "\xC2\xA0";
+
 /// A position in a graph's text. There are no tokens, since what ends a name or a literal depends on where it stands.
 /// Functions that say "next" first skip blanks, line ends and comments. Bad text throws a `Diagnostic`.
 class Scanner {

@@ -137,7 +137,7 @@ Literal::Opaque takeThrough(Scanner &in, char open, char close) {
   });
   if (!in.consumeHere(StringRef(&close, 1)))
     failAt(start, "this tensor is not closed on its line");
-  return {in.since(text.data()).str()};
+  return {in.since(text.begin()).str()};
 }
 
 } // namespace

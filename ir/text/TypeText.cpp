@@ -106,7 +106,7 @@ private:
       skipArguments(depth);
     else if (!name.contains('.'))
       failAt(start, "unknown type '{0}'", name);
-    return Type(Kind::Class, {}, {in.since(name.data()).str()});
+    return Type(Kind::Class, {}, {in.since(name.begin()).str()});
   }
 
   StringRef angledName() {

@@ -28,13 +28,16 @@ constexpr StringRef Overview = R"(Reads a graph, checks it, runs passes on it in
 A pass that needs sizes takes them from --inputs, or else from the types of the graph's inputs.
 )";
 
-cl::opt<std::string> inputPath(cl::Positional, cl::desc("[FILE|-]"), cl::init("-"), cl::cat(toolOptions()));
-cl::opt<std::string> outputPath("o", cl::value_desc("FILE"), cl::init("-"), cl::cat(toolOptions()),
+cl::OptionCategory driverOptions("Driver options");
+cl::OptionCategory passOptions("Passes");
+
+cl::opt<std::string> inputPath(cl::Positional, cl::desc("[FILE|-]"), cl::init("-"), cl::cat(driverOptions));
+cl::opt<std::string> outputPath("o", cl::value_desc("FILE"), cl::init("-"), cl::cat(driverOptions),
                                 cl::desc("Write to FILE, whole or not at all (default: standard output)"));
-cl::list<const PassEntry *> passFlags(cl::desc("Passes:"), cl::cat(toolOptions()));
+cl::list<const PassEntry *> passFlags(cl::desc("These run in the order given:"), cl::cat(passOptions));
 
 cl::opt<bool> flag(StringRef name, StringRef help) {
-  return cl::opt<bool>(name, cl::desc(help), cl::cat(toolOptions()));
+  return cl::opt<bool>(name, cl::desc(help), cl::cat(driverOptions));
 }
 cl::opt<bool> splitInput = flag("split-input-file", "Take each part between '# -----' lines as a graph of its own");
 cl::opt<bool> verifyDiagnostics =
@@ -136,11 +139,12 @@ int runOpt(int argc, char **argv) {
   const PassTable table = allPasses();
   for (const PassEntry &entry : table)
     passFlags.getParser().addLiteralOption(entry.name, &entry, entry.summary);
-  return runTool(argc, argv, Overview, [&] {
+  auto work = [&] {
     if (listPasses)
       return writeFileAtomically(outputPath, [&](raw_ostream &out) { printPasses(table, out); });
     return listOperators ? writeFileAtomically(outputPath, printOperatorReference) : optimize();
-  });
+  };
+  return runTool(argc, argv, Overview, work, {&driverOptions, &passOptions});
 }
 
 } // namespace

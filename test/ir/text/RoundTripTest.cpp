@@ -75,6 +75,7 @@ TEST(RoundTrip, KeepsEveryBitOfATensor) {
 }
 
 TEST(RoundTrip, KeepsAnyString) {
+  expectKept(std::string("no\u00A0break"), Type(Kind::Str));
   std::mt19937_64 random(3);
   for (int trial = 0; trial < 2000; ++trial)
     expectKept(randomText(random, "\\\"'#07)x\n"), Type(Kind::Str));
