@@ -29,9 +29,9 @@ static Val geluSlope(Val x, bool approximate) {
 
 static Val elu(Val x, double alpha, double scale, double inputScale) {
   // The branch that is not taken sees 0, so that its overflow cannot reach the gradient.
-  Val isPositive = x > 0;
-  Val negative = expm1(where(isPositive, 0, x) * inputScale) * (alpha * scale);
-  return where(isPositive, x * scale, negative);
+  Val isNegative = x <= 0;
+  Val negative = expm1(where(isNegative, x, 0) * inputScale) * (alpha * scale);
+  return where(isNegative, negative, x * scale);
 }
 
 static Val leaky(Val x, Operand slope) {
@@ -39,7 +39,7 @@ static Val leaky(Val x, Operand slope) {
   return where(isPositive, x, x * slope);
 }
 
-static Val hardSigmoid(Val x) { return clampOpen(x + 3, 0, 6) / 6; }
+static Val hardSigmoid(Val x) { return clampOpen(x * (1.0 / 6) + 0.5, 0, 1); }
 
 static Val prelu(Val x, Val weight) {
   requireFloating(x);
@@ -60,6 +60,21 @@ static Val glu(Val x, Axis axis) {
 }
 
 static void defineFunctions(OpSet &ops) {
+  ops.function("gradus::hardsigmoid(Tensor x) -> Tensor")
+      .doc("`x / 6 + 1 / 2`, clamped to [0, 1].")
+      .body(hardSigmoid)
+      .grad("x", [](Val g, Val, Val x) {
+        // PyTorch's slope has single precision in every type.
+        Val sloped = g * (1.0F / 6.0F);
+        return where(abs(x) < 3, sloped, 0);
+      });
+  ops.function("gradus::hardswish(Tensor x) -> Tensor")
+      .doc("`x * hardsigmoid(x)`.")
+      .body([](Val x) { return x * hardSigmoid(x); })
+      .grad("x", [](Val g, Val, Val x) {
+        Val curved = g * (x * (1.0 / 3) + 0.5), rising = where(x < 3, curved, g);
+        return where(x <= -3, 0, rising);
+      });
   ops.function("gradus::gelu(Tensor x, *, bool approximate) -> Tensor")
       .doc("`x` times the standard normal distribution function of `x`, exact or approximated with tanh.")
       .body([](Val x, bool approximate) { return x * normalCdf(x, approximate); })
@@ -145,11 +160,12 @@ void defineActivations(OpSet &ops) {
              })
       .random()
       .inPlace();
-  activation("aten::hardsigmoid(Tensor self) -> Tensor", "`self / 6 + 1 / 2`, clamped to [0, 1].", hardSigmoid)
+  activation("aten::hardsigmoid(Tensor self) -> Tensor", "`self / 6 + 1 / 2`, clamped to [0, 1].",
+             [](Val x) { return x.builder().call("gradus::hardsigmoid", {x}); })
       .inPlace()
       .out();
   activation("aten::hardswish(Tensor self) -> Tensor", "`self * hardsigmoid(self)`.",
-             [](Val x) { return x * hardSigmoid(x); })
+             [](Val x) { return x.builder().call("gradus::hardswish", {x}); })
       .inPlace()
       .out();
   activation("aten::hardshrink(Tensor self, Scalar lambd=0.5) -> Tensor", "0 within `lambd` of 0, else `self`.",

@@ -117,7 +117,7 @@ Val multiMarginLoss(Val input, Val target, int64_t power, double margin, Optiona
   if (power != 1 && power != 2)
     fail(input, "p is {0}, but must be 1 or 2", power);
   Val scores = withRank(input, 2);
-  LabelledRows rows = labelRows(scores, withRank(target, std::max<int64_t>(target.rank(), 1)), weight, {});
+  LabelledRows rows = labelRows(scores, formulas::withAxis(target), weight, {});
   Val gaps = rows.scores - rows.call("gradus::pick", rows.scores) + margin;
   Val isLabel = indicesAlong(scores, 1) == rows.labels;
   gaps = where(isLabel | (gaps <= 0), 0, gaps);

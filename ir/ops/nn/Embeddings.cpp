@@ -20,7 +20,7 @@ Val lookUp(Val table, Val indices, std::optional<int64_t> padding, bool scaleByF
 
 Val embedding(Val table, Val indices, int64_t padding, bool scaleByFrequency) {
   requireRank(table, 2);
-  Val flat = checkIndex(mergeAxes(asIndices(indices), 0, indices.rank()), table.size(0));
+  Val flat = formulas::flatten(checkIndex(asIndices(indices), table.size(0)));
   Val rows = lookUp(table, flat, padding >= 0 ? std::optional(padding) : std::nullopt, scaleByFrequency);
   return splitAxis(rows, 0, indices.sizes());
 }

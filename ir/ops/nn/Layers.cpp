@@ -71,12 +71,6 @@ Val withRank(Val x, int64_t rank) {
   return reshape(x, sizes);
 }
 
-Val alongAxis(Val vector, int64_t axis, int64_t rank) {
-  Dims sizes(rank, 1);
-  sizes[axis] = vector.numel();
-  return reshape(vector, sizes);
-}
-
 static Val replaceAxes(Val x, int64_t first, int64_t end, const Dims &parts) {
   Dims sizes = sizesOf(x, range(first));
   sizes.append(parts);
@@ -93,9 +87,7 @@ Val splitAxis(Val x, int64_t axis, const Dims &parts) { return replaceAxes(x, x.
 Val repeatEach(Val x, int64_t axis, int64_t times) {
   axis = x.axis(axis);
   Val single = unsqueeze(x, axis + 1);
-  Dims sizes = single.sizes();
-  sizes[axis + 1] = times;
-  return mergeAxes(broadcastTo(single, sizes), axis, axis + 2);
+  return mergeAxes(broadcastTo(single, sizesWith(single, axis + 1, times)), axis, axis + 2);
 }
 
 Ints lastExtents(Val x, int64_t count) {
@@ -116,8 +108,6 @@ Val clampOpen(Val x, Operand lowest, Operand highest) {
   Val raised = where(x <= lowest, lowest, x);
   return where(raised >= highest, highest, raised);
 }
-
-Val hinge(Val x) { return where(x < 0, 0, x); }
 
 Reduction reductionOf(const Builder &builder, int64_t code) {
   if (code < 0 || code > 2)

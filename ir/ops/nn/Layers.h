@@ -1,11 +1,13 @@
 #pragma once
 
-#include "ir/ops/Pointwise.h"
+#include "ir/ops/tensor/Formulas.h"
 
 // What the families of this folder share.
 
 namespace gradus {
 
+using formulas::alongAxis;
+using formulas::sizesWith;
 using OptionalVal = std::optional<Val>;
 
 void defineActivations(OpSet &ops);
@@ -52,8 +54,6 @@ Ints axesBetween(int64_t first, int64_t end);
 Dims sizesOf(Val x, ArrayRef<int64_t> axes);
 /// Adds leading axes of size 1.
 Val withRank(Val x, int64_t rank);
-/// The elements of `vector` along `axis`, of a tensor of that rank whose other sizes are 1.
-Val alongAxis(Val vector, int64_t axis, int64_t rank);
 /// Makes one axis of those from `first` up to but without `end`.
 Val mergeAxes(Val x, int64_t first, int64_t end);
 /// Replaces an axis by several, whose sizes multiply to its size.
@@ -71,8 +71,6 @@ Val elementAt(Val x, int64_t axis, int64_t index);
 Val meanOver(Val x, ArrayRef<int64_t> axes);
 /// Clamps. No gradient passes at the bounds themselves.
 Val clampOpen(Val x, Operand lowest, Operand highest);
-/// `max(x, 0)`, with the whole gradient passing at 0.
-Val hinge(Val x);
 /// `log(1 + exp(x))`, without overflow.
 Val softplus(Val x);
 /// The matrix product over the last two axes, with the others broadcast, in `computeType`.

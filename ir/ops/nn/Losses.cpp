@@ -5,6 +5,8 @@
 namespace gradus {
 namespace {
 
+Val hinge(Val x) { return x.builder().call("aten::clamp_min", {x, 0}); }
+
 /// Quadratic within `width` of 0, and `abs(error) - width / 2` beyond.
 Val smoothAbs(Val error, double width) {
   Val distance = abs(error);
@@ -97,7 +99,7 @@ void defineLosses(OpSet &ops) {
       })
       .grad("x",
             [](Val g, Val, Val x, Val target) {
-              Val variance = max((1 - x) * x, 1e-12);
+              Val variance = max((1 - x) * x, 1e-12F);
               return g * (x - target) / variance;
             })
       .grad("target", [](Val g, Val, Val x) { return g * log((1 - x) / x); });

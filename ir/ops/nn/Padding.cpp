@@ -29,11 +29,8 @@ Val padConstant(Val x, Ints amounts, Scalar fill) {
 /// The `count` elements that go before the start of `axis`, or after its end.
 Val margin(Val x, int64_t axis, Border border, int64_t count, bool atEnd) {
   int64_t size = x.extent(axis);
-  if (border == Border::Replicate) {
-    Dims sizes = x.sizes();
-    sizes[axis] = count;
-    return broadcastTo(slice(x, axis, atEnd ? size - 1 : 0, 1), sizes);
-  }
+  if (border == Border::Replicate)
+    return broadcastTo(slice(x, axis, atEnd ? size - 1 : 0, 1), sizesWith(x, axis, count));
   int64_t most = border == Border::Reflect ? size - 1 : size;
   if (count > most)
     fail(x, "axis {0} of {1} has size {2}, so its padding may be at most {3}, not {4}", axis, x, size, most, count);

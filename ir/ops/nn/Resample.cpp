@@ -33,8 +33,7 @@ static Val weightedSums(Val x, Axis axis, int64_t width, Ints sources, std::vect
       llvm::any_of(sources, [&](int64_t source) { return source < NoSource || source >= size; }))
     fail(x, "the sources and weights must be equally many rows of {0}, with each source in [-1, {1})", width, size);
   int64_t count = sources.size() / width;
-  Dims sizes = x.sizes();
-  sizes[axis] = count;
+  Dims sizes = sizesWith(x, axis, count);
   if (size == 0 || count == 0)
     return full(x.builder(), sizes, 0, x.dtype());
 

@@ -1,7 +1,5 @@
 #include "ir/ops/nn/Layers.h"
 
-#include <limits>
-
 namespace gradus {
 
 static SoftmaxTerms termsBelow(Val greatest, Val x, int64_t axis) {
@@ -17,7 +15,7 @@ static Val softmax(Val x, Axis axis, bool masked) {
     return terms.exponentials * (1 / terms.total);
   }
   Val greatest = reduce(x, {axis}, Combine::Max);
-  SoftmaxTerms terms = termsBelow(where(greatest == -std::numeric_limits<double>::infinity(), 0, greatest), x, axis);
+  SoftmaxTerms terms = termsBelow(where(greatest == -formulas::Infinity, 0, greatest), x, axis);
   // Any other row has a term of 1.
   return terms.exponentials * (1 / max(terms.total, 1));
 }
@@ -31,7 +29,7 @@ static Val logSoftmax(Val x, Axis axis) {
 template <bool Logarithm> static Val normalizeAs(Val input, Axis axis, std::optional<DType> dtype) {
   Val x = dtype ? convert(input, *dtype) : input;
   requireFloating(x);
-  Val wide = widen(withRank(x, std::max<int64_t>(x.rank(), 1)));
+  Val wide = widen(formulas::withAxis(x));
   Val y = Logarithm ? x.builder().call("gradus::log_softmax", {wide, axis.index})
                     : x.builder().call("gradus::softmax", {wide, axis.index, false});
   return reshape(convert(y, x.dtype()), x.sizes());

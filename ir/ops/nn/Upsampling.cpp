@@ -80,10 +80,13 @@ struct Resizing {
 bool isNearest(Filter filter) { return filter == Filter::Nearest || filter == Filter::NearestExact; }
 
 Val resizeAxis(Val x, int64_t axis, Filter filter, const Resizing &resizing) {
-  if (resizing.from == resizing.to && filter == Filter::Linear)
+  if (resizing.from == resizing.to && !isNearest(filter) && filter != Filter::Cubic)
     return x;
   int64_t repeats = resizing.to / resizing.from;
-  if (isNearest(filter) && resizing.to % resizing.from == 0 && resizing.factor.value_or(repeats) == repeats)
+  // PyTorch disregards the factor where it leaves an image's size as it is, or doubles it.
+  bool isFactorWhole =
+      resizing.factor.value_or(repeats) == repeats || (filter == Filter::Nearest && x.rank() == 4 && repeats <= 2);
+  if (isNearest(filter) && resizing.to % resizing.from == 0 && isFactorWhole)
     return repeatEach(x, axis, repeats);
   return resample(x, axis, resizing.to, [&](int64_t index) { return resizing.taps(filter, index); });
 }
