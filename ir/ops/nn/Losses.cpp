@@ -59,11 +59,6 @@ Val poissonLoss(Val x, Val target, bool isLogarithm, bool withStirling, double e
   return reduceLoss(losses, reduction);
 }
 
-void requireSameRank(Val a, Val b, Val c) {
-  requireRank(b, a.rank());
-  requireRank(c, a.rank());
-}
-
 Val cosineEmbeddingLoss(Val a, Val b, Val target, double margin, int64_t reduction) {
   requireRank(target, 0, 1);
   requireRank(a, target.rank() + 1);
@@ -79,7 +74,8 @@ Val cosineEmbeddingLoss(Val a, Val b, Val target, double margin, int64_t reducti
 
 Val tripletMarginLoss(Val anchor, Val positive, Val negative, double margin, double power, double eps, bool swap,
                       int64_t reduction) {
-  requireSameRank(anchor, positive, negative);
+  requireRank(positive, anchor.rank());
+  requireRank(negative, anchor.rank());
   auto distance = [&](Val a, Val b) { return a.builder().call("aten::pairwise_distance", {a, b, power, eps}); };
   Val near = distance(anchor, positive), far = distance(anchor, negative);
   if (swap)
@@ -152,7 +148,6 @@ void defineLosses(OpSet &ops) {
       "Tensor",
       "The shortfall of `target * (input1 - input2)` from `margin`.",
       [](Val a, Val b, Val target, double margin, int64_t reduction) {
-        requireSameRank(a, b, target);
         return reduceLoss(hinge(margin - target * (a - b)), reduction);
       },
       Domain::ToFloating);

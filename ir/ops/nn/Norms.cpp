@@ -76,9 +76,13 @@ Val normalizeOver(Val x, ArrayRef<int64_t> axes, OptionalVal weight, OptionalVal
 
 void requireChannels(Val x, ArrayRef<OptionalVal> parameters) {
   requireRank(x, 2, MaxRank);
-  for (const OptionalVal &parameter : parameters)
-    if (parameter && differ(parameter->numel(), x.size(1)))
-      fail(x, "{0} has {1} channels, but {2} has {3} elements", x, x.size(1), *parameter, parameter->numel());
+  for (const OptionalVal &parameter : parameters) {
+    if (!parameter)
+      continue;
+    requireRank(*parameter, 1);
+    if (differ(parameter->size(0), x.size(1)))
+      fail(x, "{0} has {1} channels, but {2} has {3} elements", x, x.size(1), *parameter, parameter->size(0));
+  }
 }
 
 /// Moves a running statistic toward the mean of `observed` over the batch, where the outcome is finite.
