@@ -1,9 +1,9 @@
 #include "interpreter/Backend.h"
 
+#include "interpreter/cpu/CpuBackend.h"
 #include "interpreter/reference/ReferenceBackend.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Process.h"
 
 namespace gradus {
 namespace {
@@ -14,14 +14,11 @@ struct BackendEntry {
 };
 
 constexpr BackendEntry Backends[] = {
+    {"cpu", createCpuBackend},
     {"reference", createReferenceBackend},
 };
 
 } // namespace
-
-bool BackendOptions::isFallbackForbiddenByEnvironment() {
-  return llvm::sys::Process::GetEnv("GRADUS_NO_FALLBACK") == "1";
-}
 
 Expected<std::unique_ptr<Backend>> createBackend(StringRef name, const BackendOptions &options) {
   SmallVector<StringRef> names;

@@ -46,10 +46,8 @@ struct BackendOptions {
   /// 0 for every core that the process may use.
   unsigned threads = 0;
   bool profile = false;
-  /// Makes it an error to hand a node of static sizes to the reference kernels. Defaults to `GRADUS_NO_FALLBACK`.
-  bool forbidFallback = isFallbackForbiddenByEnvironment();
-
-  static bool isFallbackForbiddenByEnvironment();
+  /// Lets kernels take subnormal floats for 0. Moments that decay reach them, and many processors then slow down.
+  bool flushSubnormals = false;
 };
 
 /// Owns threads and compiled code, and outlives its states and programs.
@@ -57,10 +55,20 @@ class Backend {
 public:
   virtual ~Backend() = default;
   virtual std::unique_ptr<State> createState() = 0;
+  /// Whether products are faster in `precision` than in fp32.
+  virtual bool isNative(DType /*precision*/) const { return false; }
   /// Takes a specialized graph, and runs the passes from `decompose` on. An input whose name is in `state` is bound to
   /// that tensor, and only such an input may be the target of a `gradus::write`. `state` outlives the program.
   virtual Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) = 0;
 };
+
+/// Throws a `Diagnostic` at a `gradus::write` to an input that is not in `state`.
+inline void requireWritesInState(const Graph &graph, const State &state) {
+  for (const Node &node : graph.body().nodes())
+    if (node.primitive() == Primitive::Write && !state.contains(node.input(0)->name))
+      throw Diagnostic(node.location,
+                       gradus::format("the graph writes to %{0}, which is read-only", node.input(0)->name));
+}
 
 /// `reference` or `cpu`.
 Expected<std::unique_ptr<Backend>> createBackend(StringRef name, const BackendOptions &options);

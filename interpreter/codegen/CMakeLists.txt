@@ -1,1 +1,1 @@
-gradus_layer(codegen USES gradus_passes LLVMCore)
+gradus_layer(codegen USES gradus_passes LLVMCore LLVMAnalysis)

@@ -1,2 +1,12 @@
-llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen)
 gradus_layer(cpu USES gradus_codegen gradus_reference ${llvm_libraries})
+
+# Cached kernels are keyed by the sources that emit them, so that no edit can meet stale machine code.
+file(GLOB emitter_sources *.cpp *.h ../codegen/*.cpp ../codegen/*.h ${PROJECT_SOURCE_DIR}/passes/kernels/Stage.*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${emitter_sources})
+set(emitter_hash "")
+foreach(source IN LISTS emitter_sources)
+  file(READ ${source} text)
+  string(SHA1 emitter_hash "${emitter_hash}${text}")
+endforeach()
+set_source_files_properties(KernelCache.cpp PROPERTIES COMPILE_DEFINITIONS GRADUS_EMITTER_HASH="${emitter_hash}")

@@ -19,6 +19,15 @@ void report(const llvm::ErrorInfoBase &failure) {
   llvm::errs() << (failure.isA<Diagnostic>() ? "" : "error: ") << StringRef(text).rtrim('\n') << '\n';
 }
 
+void takeOverNames() {
+  llvm::StringMap<llvm::cl::Option *> &registered = llvm::cl::getRegisteredOptions();
+  for (llvm::cl::Option *option : llvm::to_vector(llvm::make_second_range(registered)))
+    if (StringRef name = option->ArgStr; name.consume_front("own:")) {
+      registered.erase(name);
+      option->setArgStr(name);
+    }
+}
+
 } // namespace
 
 llvm::cl::OptionCategory &toolOptions() {
@@ -30,6 +39,7 @@ int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> wor
             ArrayRef<const llvm::cl::OptionCategory *> moreCategories) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  takeOverNames();
   SmallVector<const llvm::cl::OptionCategory *> listed(moreCategories);
   listed.push_back(&toolOptions());
   llvm::cl::HideUnrelatedOptions(listed);

@@ -6,7 +6,8 @@
 
 namespace gradus {
 
-/// The options that `--help` lists: give each one `llvm::cl::cat(toolOptions())`. LLVM's own stay hidden.
+/// The options that `--help` lists: give each one `llvm::cl::cat(toolOptions())`. LLVM's own stay hidden. One whose
+/// name LLVM's code generator also has is declared as `own:NAME`, and takes that name over when the tool starts.
 llvm::cl::OptionCategory &toolOptions();
 
 /// The whole of a `main`: parses the command line and calls `work`, which may also throw a `Diagnostic`. Gives 0, or

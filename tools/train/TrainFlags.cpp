@@ -30,7 +30,7 @@ Flag<bool> shuffle("shuffle", "true|false", "Take the rows in a new order each e
 Count seed("seed", "N", "Decides the order of the rows, dropout and --init (default 0)");
 Count steps("steps", "N", "The length of the run in updates, taken or skipped");
 Count epochs("epochs", "N", "The length of the run in passes over the data (default 1)");
-Count stopAfter("stop-after", "N", "Stop once N steps of the whole run are done, with the schedule unchanged");
+Count stopAfter("own:stop-after", "N", "Stop once N steps of the whole run are done, with the schedule unchanged");
 Count hogwild("hogwild", "N", "N workers of one thread each update the parameters without locks");
 
 RepeatedFlag valid("valid", "SET=[NAME=]FILE", "A data set to evaluate whole at each report; may repeat");

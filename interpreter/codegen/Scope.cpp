@@ -1,0 +1,229 @@
+#include "interpreter/codegen/Scope.h"
+
+#include "llvm/Analysis/VectorUtils.h"
+
+namespace gradus {
+
+Scope::Scope(IRBuilder &ir, const Target &target, const Stage &stage, Register slots)
+    : ir(ir), stage(stage), arithmetic(ir, target), atoms(stage.atoms.size()), exprs(stage.exprs.size()) {
+  for (size_t slot = 0; slot < stage.slots.size(); ++slot)
+    pointers.push_back(ir.CreateLoad(ir.getPtrTy(), ir.CreateConstGEP1_64(ir.getPtrTy(), slots, slot)));
+}
+
+void Scope::bind(int variable, Register value) {
+  atoms[variable] = value;
+  bound |= only(variable);
+}
+
+void Scope::bindDigits(ArrayRef<int> variables, Register position) {
+  for (int variable : llvm::reverse(variables)) {
+    Register extent = ir.getInt64(stage.extent(variable));
+    bind(variable, variable == variables.front() ? position : ir.CreateURem(position, extent));
+    position = ir.CreateUDiv(position, extent);
+  }
+}
+
+void Scope::bindLanes(int variable, Register first, unsigned laneCount, Register count) {
+  bind(variable, first);
+  laneVariable = variable;
+  lanes = laneCount;
+  active = nullptr;
+  if (count && knownValue(count).value_or(0) < lanes) {
+    Register limit = ir.CreateTrunc(emitMin(ir, count, ir.getInt64(lanes)), ir.getInt32Ty());
+    active = ir.CreateICmpSLT(ir.CreateStepVector(llvm::FixedVectorType::get(ir.getInt32Ty(), lanes)), spread(limit));
+  }
+}
+
+void Scope::bindAccumulators(ArrayRef<Register> values) {
+  accumulators.assign(values.begin(), values.end());
+  bound |= Accumulated;
+}
+
+void Scope::hoist(ArrayRef<int> roots) {
+  for (auto [expr, isNeeded] : llvm::enumerate(stage.cone(roots)))
+    if (isNeeded && !(stage.exprs[expr].variables & ~bound))
+      compute(expr);
+}
+
+Register Scope::spread(Register value) const {
+  return laneVariable < 0 || value->getType()->isVectorTy() ? value : ir.CreateVectorSplat(lanes, value);
+}
+
+Register Scope::withActive(Register mask) const {
+  return mask && active ? ir.CreateAnd(spread(mask), active) : mask ? spread(mask) : active;
+}
+
+llvm::Type *Scope::narrowestLaneType(const Index &index) const {
+  // Half the range leaves room for the lanes past the end.
+  constexpr int64_t Limit = 1 << 30;
+  auto fits = [&](auto &self, const Index &part) -> bool {
+    Interval range = stage.rangeOf(part);
+    return range.low > -Limit && range.high < Limit &&
+           llvm::all_of(
+               part.terms(),
+               [&](Index::Term term) {
+                 return stage.atoms[term.atom].divisor < Limit && self(self, stage.atoms[term.atom].dividend);
+               });
+  };
+  return llvm::FixedVectorType::get(ir.getIntNTy(fits(fits, index) ? 32 : 64), lanes);
+}
+
+Register Scope::atomValue(int number, llvm::Type *laneType) {
+  const Atom &atom = stage.atoms[number];
+  if (atoms[number] && !laneType)
+    return atoms[number];
+  Register value = nullptr;
+  if (atom.kind == Atom::Variable) {
+    value =
+        ir.CreateAdd(spread(ir.CreateTrunc(atoms[number], laneType->getScalarType())), ir.CreateStepVector(laneType));
+  } else if (atom.kind == Atom::Quotient) {
+    value = indexValue(atom.dividend, laneType);
+    value = ir.CreateUDiv(value, llvm::ConstantInt::get(value->getType(), atom.divisor));
+  } else {
+    value = compute(atom.source);
+    value = ir.CreateBinaryIntrinsic(llvm::Intrinsic::smax, value,
+                                     llvm::ConstantInt::get(value->getType(), atom.range.low));
+    value = ir.CreateBinaryIntrinsic(llvm::Intrinsic::smin, value,
+                                     llvm::ConstantInt::get(value->getType(), atom.range.high));
+    value = laneType ? ir.CreateTrunc(value, laneType) : value;
+  }
+  if (!laneType)
+    atoms[number] = value;
+  return value;
+}
+
+Register Scope::indexValue(const Index &index, llvm::Type *laneType) {
+  auto accumulate = [&](Register &sum, Register term, int64_t factor) {
+    if (factor != 1)
+      term = ir.CreateMul(term, llvm::ConstantInt::getSigned(term->getType(), factor));
+    sum = sum ? ir.CreateAdd(sum, term) : term;
+  };
+  Register uniform = nullptr, varying = nullptr;
+  for (auto [atom, factor] : index.terms())
+    if (laneType && varies(stage.atoms[atom].variables))
+      accumulate(varying, atomValue(atom, laneType), factor);
+    else
+      accumulate(uniform, atomValue(atom, nullptr), factor);
+  if (!uniform || index.constant)
+    accumulate(uniform, ir.getInt64(index.constant), 1);
+  if (!laneType)
+    return uniform;
+  accumulate(varying, spread(ir.CreateTrunc(uniform, laneType->getScalarType())), 1);
+  return varying;
+}
+
+Register Scope::address(int slot, const Index &index) {
+  return ir.CreateGEP(arithmetic.memoryType(stage.slots[slot].dtype), pointers[slot], indexValue(index));
+}
+
+/// The mask over `stride` times the lanes that has each lane's bit at its element, and nothing between.
+Register Scope::strideMask(Register mask, int64_t stride) const {
+  mask = mask ? mask : spread(ir.getTrue());
+  SmallVector<int> positions(lanes * stride, lanes);
+  for (unsigned lane = 0; lane < lanes; ++lane)
+    positions[lane * stride] = lane;
+  return ir.CreateShuffleVector(mask, llvm::Constant::getNullValue(mask->getType()), positions);
+}
+
+Register Scope::load(int slot, const Index &index, Register mask) {
+  DType dtype = stage.slots[slot].dtype;
+  llvm::Type *element = arithmetic.memoryType(dtype);
+  llvm::Align alignment(byteSize(dtype));
+  auto loadRun = [&](Register first, int64_t count, Register lanesToLoad) -> Register {
+    auto *type = llvm::FixedVectorType::get(element, count);
+    if (!lanesToLoad)
+      return ir.CreateAlignedLoad(type, first, alignment);
+    return ir.CreateMaskedLoad(type, first, alignment, lanesToLoad, llvm::Constant::getNullValue(type));
+  };
+
+  std::optional<int64_t> stride = laneVariable < 0 ? 0 : stage.strideOf(index, laneVariable);
+  Register loaded = nullptr;
+  if (stride == 0 && !(mask && mask->getType()->isVectorTy())) {
+    Register from = address(slot, index);
+    loaded = ir.CreateAlignedLoad(element, mask ? ir.CreateSelect(mask, from, pointers[slot]) : from, alignment);
+    return arithmetic.fromMemory(loaded, dtype);
+  }
+  mask = withActive(mask);
+  if (stride == 1) {
+    loaded = loadRun(address(slot, index), lanes, mask);
+  } else if (stride == -1) {
+    Register last = address(slot, index - (lanes - 1));
+    loaded = ir.CreateVectorReverse(loadRun(last, lanes, mask ? ir.CreateVectorReverse(mask) : nullptr));
+  } else if (stride > 1 && stride <= MaxShuffledStride) {
+    Register first = address(slot, index);
+    loaded = ir.CreateShuffleVector(loadRun(first, lanes * *stride, strideMask(mask, *stride)),
+                                    llvm::createStrideMask(0, *stride, lanes));
+  } else {
+    // Lanes that are off read the slot's first element, which spares a branch for each where there is no instruction.
+    Register offsets = indexValue(index, narrowestLaneType(index));
+    if (mask)
+      offsets = ir.CreateSelect(mask, offsets, llvm::Constant::getNullValue(offsets->getType()));
+    loaded = ir.CreateMaskedGather(llvm::FixedVectorType::get(element, lanes),
+                                   ir.CreateGEP(element, pointers[slot], offsets), alignment);
+  }
+  return arithmetic.fromMemory(loaded, dtype);
+}
+
+void Scope::store(int slot, const Index &index, Register value) {
+  DType dtype = stage.slots[slot].dtype;
+  llvm::Align alignment(byteSize(dtype));
+  Register stored = arithmetic.toMemory(spread(value), dtype);
+  std::optional<int64_t> stride = laneVariable < 0 ? 1 : stage.strideOf(index, laneVariable);
+  if (stride == 1 && !active) {
+    ir.CreateAlignedStore(stored, address(slot, index), alignment);
+  } else if (stride == 1) {
+    ir.CreateMaskedStore(stored, address(slot, index), alignment, active);
+  } else if (stride > 1 && stride <= MaxShuffledStride) {
+    stored = ir.CreateShuffleVector(stored, llvm::createReplicatedMask(*stride, lanes));
+    Register first = address(slot, index);
+    ir.CreateMaskedStore(stored, first, alignment, strideMask(active, *stride));
+  } else {
+    Register places =
+        ir.CreateGEP(arithmetic.memoryType(dtype), pointers[slot], indexValue(index, narrowestLaneType(index)));
+    ir.CreateMaskedScatter(stored, places, alignment, active);
+  }
+}
+
+void Scope::storeResults() {
+  for (const Store &result : stage.stores)
+    compute(result.value);
+  for (const Store &result : stage.stores)
+    store(result.slot, result.index, value(result.value));
+}
+
+Register Scope::emit(const Expr &expr) {
+  bool isVector = varies(expr.variables);
+  switch (expr.kind) {
+  case Expr::Constant: return arithmetic.constant(expr.value, expr.dtype);
+  case Expr::Accumulator: return accumulators[expr.source];
+  case Expr::Load: {
+    Register loaded = load(expr.source, expr.index, expr.operands.empty() ? nullptr : compute(expr.operands[0]));
+    return isVector ? spread(loaded) : loaded;
+  }
+  case Expr::Position: {
+    Register position = indexValue(expr.index, isVector ? narrowestLaneType(expr.index) : nullptr);
+    return ir.CreateSExt(position, position->getType()->getWithNewBitWidth(64));
+  }
+  case Expr::Inside: {
+    Register position = indexValue(expr.index, isVector ? narrowestLaneType(expr.index) : nullptr);
+    int64_t limit = std::clamp<int64_t>(stage.rangeOf(expr.index).high + 1, 0, expr.limit);
+    return ir.CreateICmpULT(position, llvm::ConstantInt::get(position->getType(), limit));
+  }
+  case Expr::Apply: break;
+  }
+  Registers operands;
+  for (int operand : expr.operands)
+    operands.push_back(isVector ? value(operand) : compute(operand));
+  DType dtype = stage.exprs[expr.operands.back()].dtype;
+  if (expr.primitive == Primitive::Convert)
+    return arithmetic.convert(operands[0], dtype, expr.dtype);
+  return arithmetic.apply(expr.primitive, dtype, operands);
+}
+
+Register Scope::compute(int expr) {
+  if (!exprs[expr])
+    exprs[expr] = emit(stage.exprs[expr]);
+  return exprs[expr];
+}
+
+} // namespace gradus

@@ -1,0 +1,51 @@
+#include "interpreter/cpu/Blocking.h"
+
+#include "interpreter/cpu/Sort.h"
+
+#include "llvm/Support/MathExtras.h"
+
+namespace gradus {
+
+Blocking::Blocking(const Stage &stage)
+    : term(stage.exprs[stage.accumulators[0].term]), source(*stage.loadUnder(stage.accumulators[0].factor)) {
+  // A block of this size stays in the second-level cache beside the rows that stream past it, and the next block.
+  constexpr int64_t BlockBytes = 128 << 10, MaxRows = 512, MinRowsToBlock = 24;
+  // Rows of a panel that are a multiple of this apart fall into few cache sets.
+  constexpr int64_t CollidingBytes = 2048;
+
+  DType dtype = stage.accumulators[0].dtype;
+  int outer = stage.inner.front();
+  int64_t rows = stage.extent(stage.rows.back());
+  bool isReadable = &source == &stage.exprs[stage.accumulators[0].factor] && source.dtype == dtype &&
+                    source.index.factorOf(stage.vector) == 1;
+  bool collides = source.index.factorOf(stage.inner.back()) * byteSize(dtype) % CollidingBytes == 0;
+  isPacked = !isReadable || (collides && rows >= 2 * MinRowsToBlock);
+
+  rowBytes = stage.tileWidth() * byteSize(dtype);
+  packedStrides.resize(stage.inner.size());
+  int64_t bytes = rowBytes;
+  for (size_t level = stage.inner.size(); level--;) {
+    packedStrides[level] = bytes;
+    bytes *= stage.extent(stage.inner[level]) / (stage.inner[level] == stage.tile->paired ? 2 : 1);
+  }
+
+  depth = stage.extent(outer);
+  if (bytes > 3 * BlockBytes / 2 && rows >= MinRowsToBlock) {
+    // Whole vectors of pairs, for the transposes of packing.
+    int64_t multiple = stage.inner.size() == 1 ? 2 * stage.lanes : 1;
+    depth =
+        std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, BlockBytes)), multiple));
+  }
+  hasSeveralBlocks = depth < stage.extent(outer);
+  maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;
+  sumBytes = std::max(maxRows, stage.tile->height) * rowBytes;
+  packedBytes = isPacked ? depth / (outer == stage.tile->paired ? 2 : 1) * packedStrides[0] : 0;
+}
+
+int64_t scratchBytes(const Stage &stage) {
+  if (stage.kind == Stage::Sort)
+    return sortScratchBytes(stage);
+  return stage.tile ? Blocking(stage).sumBytes + Blocking(stage).packedBytes : 0;
+}
+
+} // namespace gradus

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "interpreter/Backend.h"
+#include "passes/kernels/ChooseLayouts.h"
+
+namespace gradus {
+
+/// A tensor stays as it was given until a compiled graph uses it. It then moves, for good, into memory of its own in
+/// the layout that the graph chose.
+class CpuState : public State {
+public:
+  void set(StringRef name, Tensor tensor) override;
+  Tensor get(StringRef name) const override;
+  bool contains(StringRef name) const override { return tensors.contains(name); }
+
+  /// The layouts that are fixed so far, with an empty one for each other tensor.
+  StateLayouts layouts() const;
+  /// Moves each tensor that has a layout in `chosen` for the first time.
+  void place(const StateLayouts &chosen);
+  /// The tensor's memory, which is in its layout whatever the sizes suggest.
+  Tensor storage(StringRef name) const { return tensors.find(name)->second.tensor; }
+
+private:
+  struct Entry {
+    Tensor tensor;
+    std::optional<Layout> layout;
+  };
+
+  llvm::StringMap<Entry> tensors;
+};
+
+} // namespace gradus

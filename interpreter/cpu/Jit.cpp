@@ -1,0 +1,109 @@
+#include "interpreter/cpu/Jit.h"
+
+#include "interpreter/cpu/KernelCache.h"
+#include "interpreter/cpu/StageEmitter.h"
+#include "interpreter/cpu/Team.h"
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+namespace gradus {
+namespace {
+
+llvm::orc::JITTargetMachineBuilder describeTarget(const Machine &machine) {
+  [[maybe_unused]] static const bool IsRegistered =
+      !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+  llvm::orc::JITTargetMachineBuilder builder{llvm::Triple(llvm::sys::getProcessTriple())};
+  builder.setCPU(machine.cpu)
+      .setFeatures(machine.features)
+      .setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small);
+  return builder;
+}
+
+std::string nameOf(size_t number) { return "kernel" + std::to_string(number); }
+
+/// The emitters write vector code that is already in its final form, so it goes straight to the code generator.
+std::string compileObject(ArrayRef<const Stage *> stages, ArrayRef<size_t> numbers, const Machine &machine) {
+  std::unique_ptr<llvm::TargetMachine> generator = throwIf(describeTarget(machine).createTargetMachine());
+  llvm::LLVMContext context;
+  llvm::Module module("kernels", context);
+  module.setDataLayout(generator->createDataLayout());
+  module.setTargetTriple(generator->getTargetTriple().str());
+  for (size_t number : numbers)
+    emitStage(module, nameOf(number), *stages[number], machine);
+  return throwIf(llvm::orc::SimpleCompiler(*generator)(module))->getBuffer().str();
+}
+
+std::vector<std::string> compileObjects(ArrayRef<const Stage *> stages, const Machine &machine, Team &team) {
+  // Small modules even out the threads' work and bound their memory; each costs a few milliseconds to set up.
+  constexpr size_t StagesPerModule = 6;
+  size_t count = llvm::divideCeil(stages.size(), StagesPerModule);
+  std::vector<SmallVector<size_t>> shares(count > 1 ? llvm::alignTo(count, std::min<size_t>(count, team.size()))
+                                                    : count);
+  for (size_t number = 0; number < stages.size(); ++number)
+    shares[number % shares.size()].push_back(number);
+
+  std::vector<std::string> objects(shares.size()), failures(shares.size());
+  std::atomic<size_t> next = 0;
+  team.run(std::min<size_t>(team.size(), shares.size()), [&](unsigned) {
+    for (size_t share = next++; share < shares.size(); share = next++)
+      failures[share] =
+          llvm::toString(guarded([&] { objects[share] = compileObject(stages, shares[share], machine); }));
+  });
+  for (const std::string &failure : failures)
+    if (!failure.empty())
+      throw Diagnostic({}, "cannot compile the kernels: " + failure);
+  return objects;
+}
+
+} // namespace
+
+KernelLibrary::KernelLibrary(ArrayRef<const Stage *> stages, const Machine &machine, Team &team) {
+  std::string description =
+      gradus::format("{0} {1} {2} {3} {4} {5}\n", LLVM_VERSION_STRING, machine.cpu, machine.features,
+                     machine.target.vectorBytes, machine.target.vectorRegisters, machine.hasDotInstruction);
+  llvm::StringMap<size_t> numbersByText;
+  std::vector<const Stage *> distinct;
+  std::vector<size_t> numbers;
+  for (const Stage *stage : stages) {
+    std::string text;
+    llvm::raw_string_ostream(text) << *stage;
+    auto [entry, isNew] = numbersByText.try_emplace(text, distinct.size());
+    if (isNew) {
+      distinct.push_back(stage);
+      description += text;
+    }
+    numbers.push_back(entry->second);
+  }
+  if (stages.empty())
+    return;
+
+  llvm::orc::JITTargetMachineBuilder target = describeTarget(machine);
+  KernelCache cache(description);
+  std::optional<std::vector<std::string>> objects = cache.read();
+  if (!objects) {
+    objects = compileObjects(distinct, machine, team);
+    cache.write(*objects);
+  }
+  jit = throwIf(llvm::orc::LLJITBuilder()
+                    .setJITTargetMachineBuilder(target)
+                    .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                    .create());
+  for (const std::string &object : *objects)
+    throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  std::vector<Kernel> entries;
+  for (size_t number = 0; number < distinct.size(); ++number)
+    entries.push_back(throwIf(jit->lookup(nameOf(number))).toPtr<Kernel>());
+  for (auto [stage, number] : llvm::zip(stages, numbers))
+    kernels[stage] = entries[number];
+}
+
+KernelLibrary::~KernelLibrary() = default;
+
+} // namespace gradus

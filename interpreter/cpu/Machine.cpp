@@ -1,0 +1,63 @@
+#include "interpreter/cpu/Machine.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Threading.h"
+#include "llvm/TargetParser/Host.h"
+
+namespace gradus {
+namespace {
+
+struct TileSet {
+  StringRef name;
+  StringRef feature;
+  Target target;
+};
+
+/// The first whose feature the host has is the default.
+constexpr TileSet TileSets[] = {
+    {"avx512-bf16", "avx512bf16", {.vectorBytes = 64, .vectorRegisters = 32, .hasBFloat16Dot = true}},
+    {"avx512", "avx512bw", {.vectorBytes = 64, .vectorRegisters = 32}},
+    {"avx2", "avx", {.vectorBytes = 32, .vectorRegisters = 16}},
+    {"neon", "neon", {.vectorBytes = 16, .vectorRegisters = 32}},
+};
+
+unsigned usableCores() {
+  unsigned cores = llvm::hardware_concurrency().compute_thread_count();
+  auto file = llvm::MemoryBuffer::getFileAsStream("/sys/fs/cgroup/cpu.max");
+  auto [quotaText, periodText] = (file ? (*file)->getBuffer().trim() : "").split(' ');
+  uint64_t quota = 0, period = 0;
+  if (llvm::to_integer(quotaText, quota) && llvm::to_integer(periodText, period) && period)
+    cores = std::clamp<uint64_t>(quota / period, 1, cores);
+  return cores;
+}
+
+} // namespace
+
+Expected<Machine> hostMachine(unsigned threads) {
+  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  std::string wanted = llvm::sys::Process::GetEnv("GRADUS_CPU_TILES").value_or("");
+  const auto *tiles = llvm::find_if(
+      TileSets, [&](const TileSet &set) { return wanted.empty() ? features.lookup(set.feature) : set.name == wanted; });
+  if (tiles == std::end(TileSets) && !wanted.empty())
+    return error("GRADUS_CPU_TILES is '{0}', but must be avx2, avx512, avx512-bf16 or neon", wanted);
+
+  Machine machine{tiles == std::end(TileSets) ? Target{.vectorBytes = 16} : tiles->target,
+                  llvm::sys::getHostCPUName().str()};
+  machine.target.threads = threads ? threads : usableCores();
+  machine.hasDotInstruction = machine.target.hasBFloat16Dot && features.lookup("avx512bf16");
+  machine.target.roundsToBFloat16 = machine.hasDotInstruction;
+  std::vector<std::string> flags;
+  for (const auto &feature : features) {
+    bool isTooWide = machine.target.vectorBytes < 64 && feature.getKey().starts_with("avx512");
+    flags.push_back((feature.getValue() && !isTooWide ? "+" : "-") + feature.getKey().str());
+  }
+  // Turning a feature off also turns off those that need it, so those flags come last.
+  llvm::sort(flags);
+  machine.features = llvm::join(flags, ",");
+  return machine;
+}
+
+} // namespace gradus

@@ -1,0 +1,125 @@
+#include "interpreter/cpu/Packing.h"
+
+#include "interpreter/codegen/Transpose.h"
+
+namespace gradus {
+namespace {
+
+class Packer {
+public:
+  Packer(const Scope &scope, const Blocking &blocking, const FactorBlock &block)
+      : ir(scope.ir), stage(scope.stage), blocking(blocking), block(block), factor(stage.accumulators[0].factor),
+        paired(stage.tile->paired), vectorBytes(blocking.rowBytes / stage.tile->vectors) {
+    for (auto [level, variable] : llvm::enumerate(stage.inner))
+      if (blocking.source.index.factorOf(variable) == 1 && blocking.source.index.factorOf(stage.vector) != 1 &&
+          stage.extent(variable) >= 4)
+        contiguousLevel = level;
+  }
+
+  /// `pairStart` is the paired variable's value, which stays unbound since each element needs two.
+  void emitLevel(const Scope &scope, size_t level, Register to, Register pairStart) {
+    if (level == stage.inner.size())
+      return contiguousLevel ? emitTransposed(scope, to, pairStart) : emitRow(scope, to, pairStart);
+    if (level == contiguousLevel)
+      return emitLevel(scope, level + 1, to, pairStart);
+    int variable = stage.inner[level];
+    emitFor(ir, ir.getInt64(0), countAt(level), unitOf(variable), [&](Register step) {
+      Scope inside = scope;
+      if (variable != paired)
+        inside.bind(variable, valueAt(level, step));
+      emitLevel(inside, level + 1, placeAt(level, to, step), variable == paired ? valueAt(level, step) : pairStart);
+    });
+  }
+
+private:
+  int64_t unitOf(int variable) const { return variable == paired ? 2 : 1; }
+  Register countAt(size_t level) const { return level ? ir.getInt64(stage.extent(stage.inner[level])) : block.depth; }
+  Register valueAt(size_t level, Register step) const { return level ? step : ir.CreateAdd(block.start, step); }
+  Register placeAt(size_t level, Register base, Register step) const {
+    return ir.CreatePtrAdd(base,
+                           ir.CreateMul(step, ir.getInt64(blocking.packedStrides[level] / unitOf(stage.inner[level]))));
+  }
+  llvm::Type *lanesOf(llvm::Type *element) const { return llvm::FixedVectorType::get(element, stage.lanes); }
+
+  /// The operand at a scope that has its lanes, with two neighbours along the paired variable in each lane if
+  /// `pairStart`.
+  Register element(const Scope &scope, Register pairStart) const {
+    if (!pairStart)
+      return Scope(scope).value(factor);
+    Registers halves;
+    for (int64_t half : {0, 1}) {
+      Scope one = scope;
+      one.bind(paired, ir.CreateAdd(pairStart, ir.getInt64(half)));
+      halves.push_back(ir.CreateBitCast(one.value(factor), lanesOf(ir.getInt32Ty())));
+    }
+    return ir.CreateOr(ir.CreateLShr(halves[0], 16), halves[1]);
+  }
+
+  /// The columns left from `offset` on, or a whole vector's if every vector is whole.
+  Register widthFrom(Register offset) const {
+    Register lanes = ir.getInt64(stage.lanes);
+    return stage.extent(stage.vector) % stage.lanes ? emitMin(ir, ir.CreateSub(block.width, offset), lanes) : lanes;
+  }
+
+  Register columnPlace(Register row, Register offset) const {
+    return ir.CreatePtrAdd(row, ir.CreateMul(offset, ir.getInt64(vectorBytes / stage.lanes)));
+  }
+
+  void emitRow(const Scope &scope, Register to, Register pairStart) {
+    auto emitVector = [&](Register offset) {
+      Scope lanes = scope;
+      lanes.bindLanes(stage.vector, ir.CreateAdd(block.column, offset), stage.lanes, widthFrom(offset));
+      ir.CreateStore(element(lanes, pairStart), columnPlace(to, offset));
+    };
+    std::optional<int64_t> width = knownValue(block.width);
+    if (!width)
+      return emitFor(ir, ir.getInt64(0), block.width, stage.lanes, emitVector);
+    for (int64_t offset = 0; offset < *width; offset += stage.lanes)
+      emitVector(ir.getInt64(offset));
+  }
+
+  void emitTransposed(const Scope &scope, Register to, Register pairStart) {
+    size_t level = *contiguousLevel;
+    int variable = stage.inner[level];
+    int64_t unit = unitOf(variable), run = stage.lanes * unit, extent = stage.extent(variable);
+    auto emitSquare = [&](Register offset, Register step) {
+      Register count = extent % run == 0 || extent < run
+                           ? ir.getInt64(std::min(extent, run))
+                           : emitMin(ir, ir.CreateSub(countAt(level), step), ir.getInt64(run));
+      auto produce = [&](Register column) {
+        Scope lanes = scope;
+        lanes.bind(stage.vector, ir.CreateAdd(ir.CreateAdd(block.column, offset), column));
+        lanes.bindLanes(variable, valueAt(level, step), run, count);
+        Register values = element(lanes, pairStart);
+        return unit == 1
+                   ? values
+                   : ir.CreateBitCast(lanes.arithmetic.toMemory(values, DType::BFloat16), lanesOf(ir.getInt32Ty()));
+      };
+      emitTranspose(ir, stage.lanes, widthFrom(offset), produce, ir.CreateUDiv(count, ir.getInt64(unit)),
+                    [&](Register row, Register values) {
+                      Register place = placeAt(level, to, ir.CreateAdd(step, ir.CreateMul(row, ir.getInt64(unit))));
+                      ir.CreateStore(values, columnPlace(place, offset));
+                    });
+    };
+    emitFor(ir, ir.getInt64(0), block.width, stage.lanes, [&](Register offset) {
+      emitFor(ir, ir.getInt64(0), countAt(level), run, [&](Register step) { emitSquare(offset, step); });
+    });
+  }
+
+  IRBuilder &ir;
+  const Stage &stage;
+  const Blocking &blocking;
+  const FactorBlock &block;
+  int factor, paired;
+  int64_t vectorBytes;
+  /// The inner variable to load along and transpose, where the columns are not contiguous.
+  std::optional<size_t> contiguousLevel;
+};
+
+} // namespace
+
+void emitPacking(const Scope &scope, const Blocking &blocking, const FactorBlock &block, Register packed) {
+  Packer(scope, blocking, block).emitLevel(scope, 0, packed, nullptr);
+}
+
+} // namespace gradus

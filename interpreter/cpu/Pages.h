@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace gradus {
+
+/// Zeroed memory straight from the system, on huge pages if it is large enough for them. Throws `std::bad_alloc`.
+std::shared_ptr<std::byte> allocatePages(int64_t bytes);
+
+} // namespace gradus

@@ -1,0 +1,139 @@
+#include "interpreter/cpu/ProductEmitter.h"
+
+#include "interpreter/cpu/Packing.h"
+#include "interpreter/cpu/TileEmitter.h"
+
+namespace gradus {
+namespace {
+
+class ProductEmitter {
+public:
+  ProductEmitter(const Scope &scope, const KernelArguments &range, const Machine &machine)
+      : ir(scope.ir), stage(scope.stage), range(range), blocking(stage), row(stage.rows.back()),
+        columns(stage.extent(stage.vector)), panels(llvm::divideCeil(columns, stage.tileWidth())),
+        lastWidth(columns - (panels - 1) * stage.tileWidth()) {
+    heights.push_back(stage.tile->height);
+    for (int64_t height = llvm::bit_floor<uint64_t>(heights[0] - 1); height; height /= 2)
+      heights.push_back(height);
+    llvm::Module &module = *ir.GetInsertBlock()->getModule();
+    for (int64_t height : heights) {
+      lastTiles.push_back(&emitTile(module, stage, blocking, machine, height, lastWidth));
+      tiles.push_back(hasNarrowPanel() ? &emitTile(module, stage, blocking, machine, height, stage.tileWidth())
+                                       : lastTiles.back());
+    }
+  }
+
+  void emit(const Scope &scope) {
+    emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
+      Scope inside = scope;
+      inside.bindDigits(stage.panels, ir.CreateUDiv(panel, ir.getInt64(panels)));
+      Register column = panels == 1
+                            ? ir.getInt64(0)
+                            : ir.CreateMul(ir.CreateURem(panel, ir.getInt64(panels)), ir.getInt64(stage.tileWidth()));
+      Register width = hasNarrowPanel()
+                           ? emitMin(ir, ir.CreateSub(ir.getInt64(columns), column), ir.getInt64(stage.tileWidth()))
+                           : ir.getInt64(lastWidth);
+      Registers lastPacked{llvm::Constant::getNullValue(ir.getPtrTy())};
+      forEachRowRun(inside, range, blocking.maxRows, lastPacked, [&](Scope &run, Register begin, Register end) {
+        Register extent = ir.getInt64(stage.extent(stage.inner[0]));
+        emitFor(ir, ir.getInt64(0), extent, blocking.depth, lastPacked, [&](Register start) {
+          Register depth = emitMin(ir, ir.CreateSub(extent, start), ir.getInt64(blocking.depth));
+          emitBlock(run, {column, width, start, depth}, begin, end, lastPacked[0]);
+        });
+      });
+    });
+  }
+
+private:
+  bool hasNarrowPanel() const { return panels > 1 && lastWidth != stage.tileWidth(); }
+
+  Scope atStartOf(const Scope &run, const FactorBlock &block) const {
+    Scope start = run;
+    start.bind(stage.vector, block.column);
+    for (int variable : stage.inner)
+      start.bind(variable, variable == stage.inner[0] ? block.start : ir.getInt64(0));
+    return start;
+  }
+
+  void emitBlock(const Scope &run, const FactorBlock &block, Register begin, Register end, Register &lastPacked) {
+    Scope start = atStartOf(run, block);
+    Register factor = start.address(blocking.source.source, blocking.source.index);
+    if (blocking.isPacked) {
+      Register packed = ir.CreatePtrAdd(range.scratch, ir.getInt64(blocking.sumBytes));
+      emitIf(ir, ir.CreateICmpNE(factor, lastPacked), [&] { emitPacking(run, blocking, block, packed); });
+      lastPacked = std::exchange(factor, packed);
+    }
+    Register isFinal =
+        ir.CreateICmpEQ(ir.CreateAdd(block.start, block.depth), ir.getInt64(stage.extent(stage.inner[0])));
+    Registers none;
+    emitWhile(ir, begin, end, none, [&](Register first) {
+      Scope corner = start;
+      corner.bind(row, first);
+      Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
+      Register height = callTile(block, ir.CreateSub(end, first),
+                                 corner.address(blocking.term.source, blocking.term.index), factor, sums);
+      emitIf(ir, isFinal, [&] { emitEpilogue(run, block, first, height, sums); });
+      return ir.CreateAdd(first, height);
+    });
+  }
+
+  Register sumsOf(Register base, Register rows) {
+    return ir.CreatePtrAdd(base, ir.CreateMul(rows, ir.getInt64(blocking.rowBytes)));
+  }
+
+  /// Runs the tallest tile that fits into `rowsLeft`, and gives its height.
+  Register callTile(const FactorBlock &block, Register rowsLeft, Register term, Register factor, Register sums) {
+    Register isWhole = ir.CreateICmpEQ(block.width, ir.getInt64(stage.tileWidth())), height = nullptr, callee = nullptr;
+    for (auto [candidate, tile, lastTile] : llvm::reverse(llvm::zip(heights, tiles, lastTiles))) {
+      Register fits = ir.CreateICmpSGE(rowsLeft, ir.getInt64(candidate));
+      Register function = hasNarrowPanel() ? ir.CreateSelect(isWhole, tile, lastTile) : tile;
+      callee = callee ? ir.CreateSelect(fits, function, callee) : function;
+      height = height ? ir.CreateSelect(fits, ir.getInt64(candidate), height) : ir.getInt64(candidate);
+    }
+    ir.CreateCall(tiles[0]->getFunctionType(), callee,
+                  {term, factor, sums, block.depth, ir.CreateIsNotNull(block.start)});
+    return height;
+  }
+
+  void emitEpilogue(Scope scope, const FactorBlock &block, Register first, Register height, Register sums) {
+    DType dtype = stage.accumulators[0].dtype;
+    // A short formula takes a tile's row at once; a long one, as much as keeps its values in registers.
+    constexpr size_t ShortFormula = 16;
+    int64_t lanes = stage.lanes;
+    while (stage.tileWidth() % (2 * lanes) == 0 && lanes < (stage.exprs.size() <= ShortFormula ? 4 : 2) * stage.lanes &&
+           columns % (2 * lanes) == 0)
+      lanes *= 2;
+    auto *type = llvm::FixedVectorType::get(scope.arithmetic.registerType(dtype), lanes);
+    scope.hoist(stage.storedRoots());
+    Registers none;
+    Register end = ir.CreateAdd(block.column, block.width);
+    forEachVector(scope, stage.vector, lanes, block.column, end, columns % lanes, none, [&](Scope &vector) {
+      vector.hoist(stage.storedRoots());
+      Register column = ir.CreateGEP(type->getElementType(), sums, ir.CreateSub(vector.firstLane(), block.column));
+      emitFor(ir, ir.getInt64(0), height, 1, [&](Register step) {
+        Scope point = vector;
+        point.bind(row, ir.CreateAdd(first, step));
+        point.bindAccumulators({ir.CreateAlignedLoad(type, sumsOf(column, step), llvm::Align(byteSize(dtype)))});
+        point.storeResults();
+      });
+    });
+  }
+
+  IRBuilder &ir;
+  const Stage &stage;
+  const KernelArguments &range;
+  Blocking blocking;
+  int row;
+  int64_t columns, panels, lastWidth;
+  /// Tallest first; the lower ones take the rows that are left over.
+  Ints heights;
+  SmallVector<llvm::Function *> tiles, lastTiles;
+};
+
+} // namespace
+
+void emitProduct(const Scope &scope, const KernelArguments &range, const Machine &machine) {
+  ProductEmitter(scope, range, machine).emit(scope);
+}
+
+} // namespace gradus

@@ -1,0 +1,245 @@
+#include "interpreter/cpu/StageEmitter.h"
+
+#include "interpreter/codegen/Math.h"
+#include "interpreter/codegen/Transpose.h"
+#include "interpreter/cpu/ProductEmitter.h"
+
+#include "llvm/IR/Module.h"
+
+namespace gradus {
+namespace {
+
+/// Every kind of stage but a tiled product.
+class LoopEmitter {
+public:
+  LoopEmitter(IRBuilder &ir, const Stage &stage, const KernelArguments &range) : ir(ir), stage(stage), range(range) {
+    roots = stage.accumulatedRoots();
+    llvm::append_range(roots, stage.storedRoots());
+  }
+
+  void emit(Scope scope) {
+    if (stage.transposed >= 0)
+      return emitTransposingMap(scope);
+    // A single vector of columns is the same for every row, and so is all that depends on it alone.
+    bool hasColumnLoop = stage.hasColumns() && (stage.rows.empty() || stage.columnCount() > stage.lanes);
+    if (stage.hasColumns() && !hasColumnLoop)
+      scope.bindLanes(stage.vector, ir.getInt64(0), stage.lanes, ir.getInt64(stage.columnCount()));
+    auto emitRow = [&](Scope &row) { hasColumnLoop ? emitColumns(row) : emitPoint(row); };
+    if (stage.rows.empty())
+      return emitRow(scope);
+    scope.hoist(roots);
+    Registers none;
+    forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
+      run.hoist(roots);
+      emitFor(ir, begin, end, 1, [&](Register index) {
+        Scope row = run;
+        row.bind(stage.rows.back(), index);
+        emitRow(row);
+      });
+    });
+  }
+
+private:
+  void emitColumns(Scope &row) {
+    row.hoist(roots);
+    std::optional<int64_t> tail = stage.rows.empty() ? std::nullopt : std::optional(stage.columnCount() % stage.lanes);
+    Registers none;
+    forEachVector(row, stage.vector, stage.lanes, range.columnBegin, range.columnEnd, tail, none,
+                  [&](Scope &point) { emitPoint(point); });
+  }
+
+  /// Runs `body` at each value of the inner variables from `depth` on.
+  void forEachInner(Scope &scope, size_t depth, Registers &carried, function_ref<void(Scope &)> body) {
+    constexpr int64_t MaxUnrolledExprs = 64;
+    if (depth == stage.inner.size())
+      return body(scope);
+    scope.hoist(stage.kind == Stage::Reduce ? stage.accumulatedRoots() : roots);
+    int variable = stage.inner[depth];
+    int64_t extent = stage.extent(variable);
+    if (variable == stage.vector)
+      return forEachVector(scope, variable, stage.lanes, ir.getInt64(0), ir.getInt64(extent), extent % stage.lanes,
+                           carried, body);
+    auto step = [&](Register index) {
+      Scope inside = scope;
+      inside.bind(variable, index);
+      forEachInner(inside, depth + 1, carried, body);
+    };
+    if (stage.extent(ArrayRef(stage.inner).drop_front(depth)) * stage.exprs.size() > MaxUnrolledExprs)
+      return emitFor(ir, ir.getInt64(0), ir.getInt64(extent), 1, carried, step);
+    for (int64_t index = 0; index < extent; ++index)
+      step(ir.getInt64(index));
+  }
+
+  void accumulate(Scope &scope, Registers &totals) {
+    for (auto [total, how] : llvm::zip(totals, stage.accumulators)) {
+      Register term = scope.value(how.term), factor = how.factor < 0 ? nullptr : scope.value(how.factor),
+               next = nullptr;
+      if (factor && isFloating(how.dtype))
+        next = emitMultiplyAdd(ir, term, factor, total);
+      else
+        next =
+            scope.arithmetic.combine(how.combine, how.dtype, total,
+                                     factor ? scope.arithmetic.combine(Combine::Mul, how.dtype, term, factor) : term);
+      total = scope.activeLanes() && !stage.hasColumns() ? ir.CreateSelect(scope.activeLanes(), next, total) : next;
+    }
+  }
+
+  /// The work for one row and one vector of columns.
+  void emitPoint(Scope &scope) {
+    if (stage.kind == Stage::Check)
+      return emitCheck(scope);
+    Registers totals;
+    for (const Accumulator &how : stage.accumulators) {
+      Register identity = scope.arithmetic.constant(identityOf(how.combine, how.dtype), how.dtype);
+      totals.push_back(stage.vector < 0 ? identity : ir.CreateVectorSplat(stage.lanes, identity));
+    }
+    forEachInner(scope, 0, totals, [&](Scope &point) {
+      accumulate(point, totals);
+      if (stage.kind == Stage::Scatter)
+        return emitScatter(point);
+      if (stage.kind == Stage::Reduce)
+        return;
+      point.bindAccumulators(totals);
+      point.storeResults();
+    });
+    if (stage.kind != Stage::Reduce)
+      return;
+    if (stage.vector >= 0 && !stage.hasColumns())
+      for (auto [total, how] : llvm::zip(totals, stage.accumulators))
+        total = scope.arithmetic.combineLanes(how.combine, how.dtype, total);
+    scope.bindAccumulators(totals);
+    scope.storeResults();
+  }
+
+  void emitScatter(Scope &point) {
+    const Store &store = stage.stores[0];
+    Register update = point.value(store.value);
+    if (stage.combine != Combine::Set)
+      update = point.arithmetic.combine(stage.combine, stage.slots[store.slot].dtype,
+                                        point.load(store.slot, store.index), update);
+    point.store(store.slot, store.index, update);
+  }
+
+  void emitCheck(Scope &point) {
+    Register failed = ir.CreateNot(point.value(stage.condition));
+    if (point.activeLanes())
+      failed = ir.CreateAnd(failed, point.activeLanes());
+    failed = ir.CreateBitCast(failed, ir.getIntNTy(stage.lanes));
+    emitIf(ir, ir.CreateIsNotNull(failed), [&] {
+      Scope cold = point;
+      Register offender = cold.value(stage.offender);
+      if (stage.vector >= 0)
+        offender =
+            ir.CreateExtractElement(offender, ir.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, failed, ir.getTrue()));
+      int report = stage.slots.size() - 1;
+      ir.CreateStore(ir.getInt64(1), cold.address(report, 0));
+      ir.CreateStore(offender, cold.address(report, 1));
+    });
+  }
+
+  void emitTransposingMap(Scope &scope) {
+    const Store &store = stage.stores[0];
+    auto emitSquare = [&](Scope &run, Register row, Register rows, Register column, Register columns) {
+      auto produce = [&](Register step) {
+        Scope source = run;
+        source.bind(stage.vector, ir.CreateAdd(column, step));
+        source.bindLanes(stage.transposed, row, stage.lanes, rows);
+        return source.value(store.value);
+      };
+      emitTranspose(ir, stage.lanes, columns, produce, rows, [&](Register step, Register values) {
+        Scope destination = run;
+        destination.bind(stage.transposed, ir.CreateAdd(row, step));
+        destination.bindLanes(stage.vector, column, stage.lanes, columns);
+        destination.store(store.slot, store.index, values);
+      });
+    };
+    Register side = ir.getInt64(stage.lanes);
+    Registers none;
+    forEachRowRun(scope, range, stage.lanes, none, [&](Scope &run, Register row, Register rowEnd) {
+      run.hoist(roots);
+      Register rows = ir.CreateSub(rowEnd, row);
+      emitFor(ir, range.columnBegin, range.columnEnd, stage.lanes, [&](Register column) {
+        Register columns = emitMin(ir, ir.CreateSub(range.columnEnd, column), side);
+        auto emitPartial = [&] { emitSquare(run, row, rows, column, columns); };
+        constexpr size_t MaxRepeatedExprs = 3;
+        if (stage.exprs.size() > MaxRepeatedExprs)
+          return emitPartial();
+        emitIf(
+            ir, ir.CreateICmpEQ(emitMin(ir, rows, columns), side), [&] { emitSquare(run, row, side, column, side); },
+            emitPartial);
+      });
+    });
+  }
+
+  IRBuilder &ir;
+  const Stage &stage;
+  const KernelArguments &range;
+  SmallVector<int> roots;
+};
+
+} // namespace
+
+void forEachRowRun(const Scope &scope, const KernelArguments &range, int64_t maxLength, Registers &carried,
+                   function_ref<void(Scope &, Register begin, Register end)> body) {
+  IRBuilder &ir = scope.ir;
+  ArrayRef<int> rows = scope.stage.rows;
+  Register extent = ir.getInt64(scope.stage.extent(rows.back()));
+  emitWhile(ir, range.rowBegin, range.rowEnd, carried, [&](Register row) {
+    Scope run = scope;
+    Register begin = row, length = ir.CreateSub(range.rowEnd, row);
+    if (rows.size() > 1) {
+      run.bindDigits(rows.drop_back(), ir.CreateUDiv(row, extent));
+      begin = ir.CreateURem(row, extent);
+      length = emitMin(ir, length, ir.CreateSub(extent, begin));
+    }
+    if (maxLength)
+      length = emitMin(ir, length, ir.getInt64(maxLength));
+    body(run, begin, ir.CreateAdd(begin, length));
+    return ir.CreateAdd(row, length);
+  });
+}
+
+void forEachVector(const Scope &scope, int variable, unsigned lanes, Register begin, Register end,
+                   std::optional<int64_t> tail, Registers &carried, function_ref<void(Scope &)> body) {
+  IRBuilder &ir = scope.ir;
+  auto emitVector = [&](Register first, Register count) {
+    Scope inside = scope;
+    inside.bindLanes(variable, first, lanes, count);
+    body(inside);
+  };
+  Register wholeEnd = tail == 0 ? end : ir.CreateSub(end, ir.CreateURem(ir.CreateSub(end, begin), ir.getInt64(lanes)));
+  if (scope.stage.extent(variable) > lanes || tail == 0)
+    emitFor(ir, begin, wholeEnd, lanes, carried, [&](Register first) { emitVector(first, nullptr); });
+  else
+    wholeEnd = begin;
+  // A loop of at most one trip.
+  if (tail != 0)
+    emitFor(ir, wholeEnd, end, lanes, carried,
+            [&](Register first) { emitVector(first, tail ? ir.getInt64(*tail) : ir.CreateSub(end, first)); });
+}
+
+llvm::Function &createFunction(llvm::Module &module, StringRef name, ArrayRef<llvm::Type *> parameters) {
+  auto *type = llvm::FunctionType::get(llvm::Type::getVoidTy(module.getContext()), parameters, false);
+  auto linkage = name.empty() ? llvm::Function::InternalLinkage : llvm::Function::ExternalLinkage;
+  llvm::Function &function = *llvm::Function::Create(type, linkage, name, module);
+  function.setDoesNotThrow();
+  function.addFnAttr("prefer-vector-width", "512");
+  llvm::BasicBlock::Create(module.getContext(), "", &function);
+  return function;
+}
+
+void emitStage(llvm::Module &module, StringRef name, const Stage &stage, const Machine &machine) {
+  IRBuilder ir(module.getContext());
+  llvm::Type *index = ir.getInt64Ty();
+  llvm::Function &kernel = createFunction(module, name, {ir.getPtrTy(), index, index, index, index, ir.getPtrTy()});
+  ir.SetInsertPoint(&kernel.getEntryBlock());
+  KernelArguments range{kernel.getArg(1), kernel.getArg(2), kernel.getArg(3), kernel.getArg(4), kernel.getArg(5)};
+  Scope scope(ir, machine.target, stage, kernel.getArg(0));
+  if (stage.tile)
+    emitProduct(scope, range, machine);
+  else
+    LoopEmitter(ir, stage, range).emit(scope);
+  ir.CreateRetVoid();
+}
+
+} // namespace gradus

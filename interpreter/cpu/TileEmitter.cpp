@@ -1,0 +1,170 @@
+#include "interpreter/cpu/TileEmitter.h"
+
+#include "interpreter/codegen/Math.h"
+
+#include "llvm/IR/IntrinsicsX86.h"
+#include "llvm/IR/Module.h"
+
+namespace gradus {
+namespace {
+
+/// One loop over the terms, with its strides in bytes.
+struct Level {
+  int64_t trips;
+  int64_t termStride;
+  int64_t factorStride;
+};
+
+class TileEmitter {
+public:
+  TileEmitter(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine, int64_t height,
+              int64_t width)
+      : ir(ir), stage(stage), blocking(blocking), machine(machine), arithmetic(ir, machine.target), height(height),
+        width(width), vectors(llvm::divideCeil(width, stage.lanes)), isPaired(stage.tile->paired >= 0),
+        vectorType(llvm::FixedVectorType::get(arithmetic.registerType(stage.accumulators[0].dtype), stage.lanes)) {
+    findLevels();
+  }
+
+  void emit(Register term, Register factor, Register sums, Register depth, Register addsToSums) {
+    totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
+    Register trips = blocking.hasSeveralBlocks
+                         ? ir.CreateUDiv(ir.CreateMul(depth, ir.getInt64(levels[0].trips)), ir.getInt64(blocking.depth))
+                         : ir.getInt64(levels[0].trips);
+    emitLevel(0, trips, term, factor);
+    auto forEachSum = [&](function_ref<void(Register total, Register place)> visit) {
+      for (auto [number, total] : llvm::enumerate(totals))
+        visit(total,
+              advance(sums, number / vectors * blocking.rowBytes + number % vectors * machine.target.vectorBytes));
+    };
+    auto add = [&](Register total, Register place) {
+      ir.CreateStore(ir.CreateFAdd(ir.CreateLoad(vectorType, place), total), place);
+    };
+    emitIf(
+        ir, blocking.hasSeveralBlocks ? addsToSums : ir.getFalse(), [&] { forEachSum(add); },
+        [&] { forEachSum([&](Register total, Register place) { ir.CreateStore(total, place); }); });
+  }
+
+private:
+  void findLevels() {
+    for (auto [number, variable] : llvm::enumerate(stage.inner)) {
+      int64_t unit = variable == stage.tile->paired ? 2 : 1;
+      Level level{(number ? stage.extent(variable) : blocking.depth) / unit,
+                  blocking.term.index.factorOf(variable) * byteSize(blocking.term.dtype) * unit,
+                  blocking.isPacked ? blocking.packedStrides[number]
+                                    : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype)};
+      if (!levels.empty() && levels.back().termStride == level.trips * level.termStride &&
+          levels.back().factorStride == level.trips * level.factorStride)
+        level.trips *= levels.pop_back_val().trips;
+      levels.push_back(level);
+    }
+  }
+
+  Register advance(Register pointer, int64_t bytes) {
+    return bytes ? ir.CreatePtrAdd(pointer, ir.getInt64(bytes)) : pointer;
+  }
+
+  /// How many trips of a level go into one turn of its loop: all of a short one, so that its branch goes.
+  int64_t unrolling(size_t level) const {
+    constexpr int64_t MaxProducts = 100;
+    int64_t inside = height * vectors, trips = levels[level].trips;
+    for (size_t deeper = level + 1; deeper < levels.size(); ++deeper)
+      inside *= levels[deeper].trips;
+    if (height < stage.tile->height || (level == 0 && blocking.hasSeveralBlocks))
+      return 1;
+    return trips * inside <= MaxProducts ? trips : trips % 2 == 0 && 2 * inside <= MaxProducts / 2 ? 2 : 1;
+  }
+
+  void emitLevel(size_t number, Register trips, Register term, Register factor) {
+    if (number == levels.size())
+      return emitStep(term, factor);
+    const Level &level = levels[number];
+    int64_t copies = unrolling(number);
+    Register innerTrips = number + 1 < levels.size() ? ir.getInt64(levels[number + 1].trips) : nullptr;
+    emitFor(ir, ir.getInt64(0), trips, copies, totals, [&](Register trip) {
+      Register termHere = ir.CreatePtrAdd(term, ir.CreateMul(trip, ir.getInt64(level.termStride)));
+      Register factorHere = ir.CreatePtrAdd(factor, ir.CreateMul(trip, ir.getInt64(level.factorStride)));
+      for (int64_t copy = 0; copy < copies; ++copy)
+        emitLevel(number + 1, innerTrips, advance(termHere, copy * level.termStride),
+                  advance(factorHere, copy * level.factorStride));
+    });
+  }
+
+  Register loadFactor(Register factor, int64_t vector) {
+    Register place = advance(factor, vector * machine.target.vectorBytes);
+    llvm::Align alignment(byteSize(stage.accumulators[0].dtype));
+    int64_t used = width - vector * stage.lanes;
+    if (blocking.isPacked || used >= stage.lanes)
+      return ir.CreateAlignedLoad(vectorType, place, alignment);
+    SmallVector<llvm::Constant *> mask(stage.lanes, ir.getFalse());
+    std::fill_n(mask.begin(), used, ir.getTrue());
+    return ir.CreateMaskedLoad(vectorType, place, alignment, llvm::ConstantVector::get(mask),
+                               llvm::Constant::getNullValue(vectorType));
+  }
+
+  Register broadcastTerm(Register term, int64_t row) {
+    DType dtype = isPaired ? DType::Float : blocking.term.dtype;
+    Register place =
+        advance(term, row * blocking.term.index.factorOf(stage.rows.back()) * byteSize(blocking.term.dtype));
+    Register element =
+        ir.CreateAlignedLoad(arithmetic.memoryType(dtype), place, llvm::Align(byteSize(blocking.term.dtype)));
+    return ir.CreateVectorSplat(stage.lanes, arithmetic.fromMemory(element, dtype));
+  }
+
+  /// Each lane of `a` and `b` holds the bits of two bfloat16.
+  Register dotOfPairs(Register a, Register b, Register total) {
+    if (machine.hasDotInstruction) {
+      auto *pairs = llvm::FixedVectorType::get(ir.getBFloatTy(), 2 * stage.lanes);
+      return ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512, {},
+                                {total, ir.CreateBitCast(a, pairs), ir.CreateBitCast(b, pairs)});
+    }
+    for (bool isUpper : {true, false}) {
+      auto half = [&](Register pair) {
+        Register bits = ir.CreateBitCast(pair, llvm::VectorType::getInteger(vectorType));
+        return ir.CreateBitCast(isUpper ? ir.CreateAnd(bits, 0xFFFF0000) : ir.CreateShl(bits, 16), vectorType);
+      };
+      Register first = half(a);
+      total = emitMultiplyAdd(ir, first, half(b), total);
+    }
+    return total;
+  }
+
+  void emitStep(Register term, Register factor) {
+    Registers columns;
+    for (int64_t vector = 0; vector < vectors; ++vector)
+      columns.push_back(loadFactor(factor, vector));
+    for (int64_t row = 0; row < height; ++row) {
+      Register element = broadcastTerm(term, row);
+      for (auto [vector, column] : llvm::enumerate(columns)) {
+        Register &total = totals[row * vectors + vector];
+        total = isPaired ? dotOfPairs(column, element, total) : emitMultiplyAdd(ir, element, column, total);
+      }
+    }
+  }
+
+  IRBuilder &ir;
+  const Stage &stage;
+  const Blocking &blocking;
+  const Machine &machine;
+  Arithmetic arithmetic;
+  int64_t height, width, vectors;
+  bool isPaired;
+  llvm::FixedVectorType *vectorType;
+  SmallVector<Level> levels;
+  Registers totals;
+};
+
+} // namespace
+
+llvm::Function &emitTile(llvm::Module &module, const Stage &stage, const Blocking &blocking, const Machine &machine,
+                         int64_t height, int64_t width) {
+  IRBuilder ir(module.getContext());
+  llvm::Function &tile =
+      createFunction(module, "", {ir.getPtrTy(), ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt1Ty()});
+  ir.SetInsertPoint(&tile.getEntryBlock());
+  TileEmitter(ir, stage, blocking, machine, height, width)
+      .emit(tile.getArg(0), tile.getArg(1), tile.getArg(2), tile.getArg(3), tile.getArg(4));
+  ir.CreateRetVoid();
+  return tile;
+}
+
+} // namespace gradus

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "interpreter/cpu/Blocking.h"
+#include "interpreter/cpu/StageEmitter.h"
+
+namespace gradus {
+
+/// Emits the function that multiplies one block for `height` rows and `width` columns, all in registers:
+///   void tile(const void *term, const void *factor, void *sums, int64 depth, bool addsToSums)
+llvm::Function &emitTile(llvm::Module &module, const Stage &stage, const Blocking &blocking, const Machine &machine,
+                         int64_t height, int64_t width);
+
+} // namespace gradus

@@ -1,0 +1,124 @@
+#include "passes/kernels/Anchors.h"
+
+#include "llvm/ADT/SmallPtrSet.h"
+
+namespace gradus {
+namespace {
+
+/// How a value is read, looking through views.
+struct Readers {
+  int count = 0;
+  bool repeatElements = false;
+  bool needMemory = false;
+  bool pack = false; ///< As the operand that a product packs, which may convert on the way.
+};
+
+/// What computing a value in its reader takes.
+struct Cost {
+  int operations = 0;
+  int depth = 0;
+  bool loads = false;
+  bool gathers = false;
+  /// It is the only reader of a reduction, in whose kernel storing it costs nothing more.
+  bool endsReduction = false;
+  llvm::SmallPtrSet<const Value *, 2> largeOperands;
+};
+
+bool hasOwnLoops(Primitive primitive) {
+  return primitive == Primitive::Check || primitive == Primitive::Copy ||
+         (primitive >= Primitive::Concat && primitive != Primitive::Gather);
+}
+
+bool repeatsElements(const Node &node) {
+  return isView(node.primitive()) && product(node.output()->type.sizes()) > product(node.input(0)->type.sizes());
+}
+
+bool convertsWhilePacking(const Node &node) {
+  if (node.primitive() != Primitive::Convert || !isFloating(node.input(0)->type.dtype()))
+    return false;
+  const Value *base = node.input(0);
+  while (isView(base->primitive()))
+    base = base->node()->input(0);
+  return !base->node() || byteSize(node.output()->type.dtype()) > byteSize(base->type.dtype());
+}
+
+int operationsOf(Primitive primitive) {
+  if (isView(primitive))
+    return 0;
+  if (primitive == Primitive::Div || primitive == Primitive::Gather || primitive == Primitive::Sqrt)
+    return 4;
+  bool isFunction = (primitive >= Primitive::Exp && primitive <= Primitive::Cos) ||
+                    (primitive >= Primitive::Rem && primitive <= Primitive::Atan2);
+  return isFunction ? 12 : 1;
+}
+
+llvm::DenseMap<const Value *, Readers> findReaders(ArrayRef<Node *> nodes, const ValueSet &anchors) {
+  llvm::DenseMap<const Value *, Readers> all;
+  for (const Node *node : llvm::reverse(nodes)) {
+    Readers own = all.lookup(node->output());
+    bool isKept = anchors.contains(node->output());
+    for (auto [index, input] : llvm::enumerate(node->inputs())) {
+      Readers &readers = all[input];
+      bool isSeenThrough = index == 0 && isView(node->primitive()) && !isKept;
+      bool isRepeat = index > 0 && input == node->input(index - 1);
+      readers.count += isSeenThrough ? own.count : !isRepeat;
+      readers.repeatElements |= (isSeenThrough && own.repeatElements) || repeatsElements(*node);
+      readers.needMemory |=
+          (isSeenThrough && own.needMemory) || (node->primitive() == Primitive::Contract && index == 0);
+      readers.pack |= (node->primitive() == Primitive::Contract && index == 1) ||
+                      (own.pack && (isSeenThrough || convertsWhilePacking(*node)));
+    }
+  }
+  return all;
+}
+
+} // namespace
+
+void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
+  // Repeating a few operations on one operand is cheaper than a store and a load.
+  constexpr int MaxRepeatedOperations = 5;
+  // Bounds a kernel's code, and the recursion that builds it.
+  constexpr int MaxOperations = 200, MaxDepth = 100;
+
+  llvm::DenseMap<const Value *, Readers> allReaders = findReaders(nodes, anchors);
+  llvm::DenseMap<const Value *, Cost> inlined;
+  for (const Node *node : nodes) {
+    Cost cost{.operations = operationsOf(node->primitive()), .gathers = node->primitive() == Primitive::Gather};
+    for (const Value *input : node->inputs()) {
+      bool isOnlyReader = allReaders[input].count == 1 || isView(node->primitive());
+      if (auto found = inlined.find(input); found != inlined.end()) {
+        const Cost &part = found->second;
+        // A scatter that is done in place must not read its base while it runs.
+        if (part.gathers && node->primitive() == Primitive::Scatter && input != node->input(0))
+          anchors.insert(input);
+        cost.operations += part.operations;
+        cost.depth = std::max(cost.depth, part.depth + 1);
+        cost.loads |= part.loads;
+        cost.gathers |= part.gathers;
+        cost.endsReduction |= part.endsReduction && isOnlyReader;
+        cost.largeOperands.insert(part.largeOperands.begin(), part.largeOperands.end());
+      } else if (!isImmediate(*input)) {
+        cost.loads = true;
+        cost.endsReduction |= allReaders[input].count == 1 && !anchors.contains(node->output()) &&
+                              (input->primitive() == Primitive::Contract || input->primitive() == Primitive::Reduce);
+        cost.largeOperands.insert(input);
+      }
+    }
+    if (repeatsElements(*node)) {
+      cost.largeOperands.clear();
+      cost.endsReduction = false;
+    }
+
+    Readers readers = allReaders.lookup(node->output());
+    bool isCheap = cost.operations <= MaxRepeatedOperations && cost.largeOperands.size() <= 1 && !cost.endsReduction;
+    bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
+                          (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads);
+    if (hasOwnLoops(node->primitive()) || (isWorthStoring && !isView(node->primitive())) ||
+        cost.operations > MaxOperations || cost.depth > MaxDepth)
+      anchors.insert(node->output());
+    if (!anchors.contains(node->output()))
+      inlined[node->output()] = std::move(cost);
+  }
+}
+
+} // namespace gradus

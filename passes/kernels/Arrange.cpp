@@ -1,0 +1,251 @@
+#include "passes/kernels/Arrange.h"
+
+#include "llvm/ADT/bit.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace gradus {
+namespace {
+
+void forEachIndex(Stage &stage, function_ref<void(Index &)> visit) {
+  for (Atom &atom : stage.atoms)
+    visit(atom.dividend);
+  for (Expr &expr : stage.exprs)
+    visit(expr.index);
+  for (Store &store : stage.stores)
+    visit(store.index);
+}
+
+bool tryMerge(Stage &stage, int outer, int inner) {
+  bool isContiguous = true;
+  forEachIndex(stage, [&](Index &index) {
+    isContiguous &= index.factorOf(outer) == stage.extent(inner) * index.factorOf(inner);
+  });
+  if (!isContiguous)
+    return false;
+  forEachIndex(stage, [&](Index &index) { index.drop(outer); });
+  stage.atoms[inner].range.high = stage.extent(outer) * stage.extent(inner) - 1;
+  stage.atoms[outer].range.high = 0;
+  for (Atom &atom : stage.atoms)
+    atom.variables &= ~only(outer);
+  for (Expr &expr : stage.exprs)
+    expr.variables &= ~only(outer);
+  return true;
+}
+
+void mergeLoops(Stage &stage, SmallVector<int> &loops, bool keepOrder) {
+  for (size_t outer = 0; outer < loops.size(); ++outer)
+    for (size_t inner = 0; inner < loops.size(); ++inner)
+      if ((keepOrder ? inner == outer + 1 : inner != outer) && tryMerge(stage, loops[outer], loops[inner])) {
+        loops.erase(loops.begin() + outer);
+        return mergeLoops(stage, loops, keepOrder);
+      }
+}
+
+void sortByStride(SmallVector<int> &loops, const Index &index) {
+  llvm::stable_sort(loops, [&](int a, int b) { return std::abs(index.factorOf(a)) > std::abs(index.factorOf(b)); });
+}
+
+void moveToBack(SmallVector<int> &loops, int variable) {
+  llvm::erase(loops, variable);
+  loops.push_back(variable);
+}
+
+/// The load that has the most loops, whose order in memory the loops should follow; null if there is none.
+const Expr *mainLoad(const Stage &stage) {
+  const Expr *best = nullptr;
+  for (const Expr &expr : stage.exprs)
+    if (expr.kind == Expr::Load && (!best || expr.index.terms().size() > best->index.terms().size()))
+      best = &expr;
+  return best;
+}
+
+bool isLinear(const Stage &stage, const Expr *load) {
+  return load && load->operands.empty() && llvm::all_of(load->index.terms(), [&](Index::Term term) {
+           return stage.atoms[term.atom].kind == Atom::Variable || !stage.atoms[term.atom].variables;
+         });
+}
+
+/// Estimates cycles, to compare the choices for the variable along the lanes and to judge what is worth a thread.
+class CostModel {
+public:
+  CostModel(const Stage &stage, int vector, int64_t lanes)
+      : stage(stage), vector(vector), lanes(vector < 0 ? 1 : lanes) {}
+
+  double total() const {
+    bool isAcrossLanes = llvm::is_contained(stage.inner, vector);
+    double points = static_cast<double>(stage.rowCount()), steps = static_cast<double>(stage.extent(stage.inner));
+    double share = vector < 0 ? 1 : 1.0 * llvm::divideCeil(stage.extent(vector), lanes) / stage.extent(vector);
+    double inside = costOf(stage.accumulatedRoots(), vector) + stage.accumulators.size();
+    double after = costOf(stage.storedRoots(), isAcrossLanes ? -1 : vector) + 1;
+    for (const Store &store : stage.stores)
+      after += isAcrossLanes ? 1 : accessCost(store.index, true);
+    if (stage.kind != Stage::Reduce)
+      return points * steps * share * (inside + after);
+    constexpr double AcrossLanes = 8;
+    return points *
+           (steps * share * inside + (isAcrossLanes ? after + AcrossLanes * stage.accumulators.size() : share * after));
+  }
+
+private:
+  double accessCost(const Index &index, bool isStore) const {
+    std::optional<int64_t> stride = vector < 0 ? 0 : stage.strideOf(index, vector);
+    if (stride && (*stride == 0 || *stride == 1))
+      return 1;
+    if (stride && *stride >= -1 && *stride <= MaxShuffledStride && !(isStore && *stride < 0))
+      return 2.0 * std::abs(*stride);
+    return (isStore ? 4.0 : 2.5) * std::min(lanes, stage.extent(vector)) + 8;
+  }
+
+  double costOf(ArrayRef<int> roots, int along) const {
+    double cost = 0;
+    for (auto [isNeeded, expr] : llvm::zip(stage.cone(roots), stage.exprs)) {
+      if (!isNeeded || !expr.variables)
+        continue;
+      bool isFunction = (expr.primitive >= Primitive::Sqrt && expr.primitive <= Primitive::Cos) ||
+                        (expr.primitive >= Primitive::Div && expr.primitive <= Primitive::Atan2);
+      cost += expr.kind == Expr::Load ? (along < 0 ? 0.5 : accessCost(expr.index, false)) : isFunction ? 7 : 0.4;
+    }
+    return cost;
+  }
+
+  const Stage &stage;
+  int vector;
+  int64_t lanes;
+};
+
+/// Several registers at a time hide the latency of a long formula or of an accumulator.
+int64_t lanesFor(const Stage &stage, const Target &target) {
+  int64_t extent = stage.extent(stage.vector), lanes = target.lanes();
+  if (extent <= lanes)
+    return llvm::bit_ceil<uint64_t>(extent);
+  bool isShort = stage.exprs.size() <= 6 && stage.kind == Stage::Reduce;
+  for (int64_t wide = (isShort ? 4 : 2) * lanes; wide > lanes; wide /= 2)
+    if (extent >= (stage.hasColumns() ? 1 : 2) * wide && (extent % wide == 0 || extent >= 8 * wide))
+      return wide;
+  return lanes;
+}
+
+/// A map whose loads all run along one variable and whose stores run along another goes through register transposes.
+bool tryTranspose(Stage &stage, const Target &target) {
+  if (stage.kind != Stage::Map || stage.stores.size() != 1 || stage.rows.size() < 2 || !mainLoad(stage) ||
+      byteSize(computeType(stage.exprs[stage.stores[0].value].dtype)) != 4)
+    return false;
+  int stored = stage.rows.back();
+  const auto *loaded =
+      llvm::find_if(stage.rows, [&](int row) { return stage.strideOf(mainLoad(stage)->index, row) == 1; });
+  if (loaded == stage.rows.end() || *loaded == stored || stage.strideOf(stage.stores[0].index, stored) != 1 ||
+      std::min(stage.extent(*loaded), stage.extent(stored)) < target.lanes() / 2)
+    return false;
+  for (const Expr &expr : stage.exprs)
+    if (std::optional<int64_t> stride = stage.strideOf(expr.index, *loaded); stride != 0 && stride != 1)
+      return false;
+  stage.transposed = *loaded;
+  stage.cycles = stage.rowCount() * (4 + 0.5 * stage.exprs.size()) / target.lanes();
+  stage.vector = stage.rows.pop_back_val();
+  stage.lanes = target.lanes();
+  moveToBack(stage.rows, stage.transposed);
+  return true;
+}
+
+void chooseVector(Stage &stage, const Target &target) {
+  SmallVector<int> candidates(llvm::reverse(stage.rows));
+  if (stage.kind == Stage::Reduce)
+    llvm::append_range(candidates, stage.inner);
+  stage.cycles = CostModel(stage, -1, 1).total();
+  for (int candidate : candidates)
+    if (double cycles = CostModel(stage, candidate, target.lanes()).total(); cycles < stage.cycles) {
+      stage.cycles = cycles;
+      stage.vector = candidate;
+    }
+  if (stage.vector < 0)
+    return;
+  llvm::erase(stage.rows, stage.vector);
+  if (llvm::is_contained(stage.inner, stage.vector))
+    moveToBack(stage.inner, stage.vector);
+  stage.lanes = lanesFor(stage, target);
+}
+
+/// Tiles a product in which each operand's elements are used more than once.
+bool tryTile(Stage &stage, const Target &target) {
+  if (stage.accumulators.size() != 1 || stage.accumulators[0].factor < 0 || !isFloating(stage.accumulators[0].dtype) ||
+      stage.rows.size() < 2 || stage.inner.empty())
+    return false;
+  Accumulator &product = stage.accumulators[0];
+  int vector = stage.rows.back();
+  if (stage.exprs[product.term].variables & only(vector))
+    std::swap(product.term, product.factor);
+  const Expr &term = stage.exprs[product.term], &factor = stage.exprs[product.factor];
+  if (term.kind != Expr::Load || !isLinear(stage, &term) || !isLinear(stage, stage.loadUnder(product.factor)) ||
+      term.variables & only(vector) || !(factor.variables & only(vector)))
+    return false;
+
+  int64_t lanes = target.lanes(product.dtype), vectors = llvm::divideCeil(stage.extent(vector), lanes);
+  Tile tile{.vectors =
+                static_cast<int64_t>(llvm::divideCeil(vectors, llvm::divideCeil(vectors, target.tileVectors())))};
+  // Taller tiles gain nothing, and more rows than that would leave the cache's ways.
+  constexpr int64_t MaxHeight = 16;
+  int64_t tallest = std::min((target.vectorRegisters - 1 - tile.vectors) / tile.vectors, MaxHeight);
+  int row = -1;
+  for (int candidate : stage.rows)
+    if (!(factor.variables & only(candidate)) &&
+        (row < 0 || std::min(stage.extent(candidate), tallest) >= std::min(stage.extent(row), tallest)))
+      row = candidate;
+  if (row < 0)
+    return false;
+  tile.height = llvm::divideCeil(stage.extent(row), llvm::divideCeil(stage.extent(row), tallest));
+
+  sortByStride(stage.inner, term.index);
+  for (int variable : stage.inner)
+    if (target.hasBFloat16Dot && term.dtype == DType::BFloat16 && term.index.factorOf(variable) == 1 &&
+        stage.extent(variable) % 2 == 0)
+      tile.paired = variable;
+  if (tile.paired >= 0)
+    moveToBack(stage.inner, tile.paired);
+
+  stage.vector = stage.rows.pop_back_val();
+  stage.lanes = lanes;
+  stage.tile = tile;
+  auto isPanel = [&](int variable) { return variable != row && !(term.variables & only(variable)); };
+  llvm::copy_if(stage.rows, std::back_inserter(stage.panels), isPanel);
+  llvm::erase_if(stage.rows, isPanel);
+  moveToBack(stage.rows, row);
+  stage.cycles = 1.0 * stage.rowCount() * stage.extent(stage.panels) * vectors * (0.5 * stage.extent(stage.inner) + 2);
+  return true;
+}
+
+void findRowLocalSlots(Stage &stage) {
+  int leading = stage.leading();
+  for (Slot &slot : stage.slots)
+    slot.isRowLocal = leading >= 0 && slot.value;
+  auto visit = [&](Slot &slot, Index index, Interval overshoot) {
+    int64_t share = index.factorOf(leading);
+    index.drop(leading);
+    Interval rest = stage.rangeOf(index + slot.offset);
+    slot.isRowLocal = slot.isRowLocal && share * stage.extent(leading) == slot.span && rest.low + overshoot.low >= 0 &&
+                      rest.high - overshoot.high < share;
+  };
+  for (const Expr &expr : stage.exprs)
+    if (expr.kind == Expr::Load)
+      visit(stage.slots[expr.source], expr.index, expr.overshoot);
+  for (const Store &store : stage.stores)
+    visit(stage.slots[store.slot], store.index, {});
+}
+
+} // namespace
+
+void arrange(Stage &stage, const Target &target) {
+  mergeLoops(stage, stage.rows, false);
+  mergeLoops(stage, stage.inner, stage.kind != Stage::Reduce);
+  if (!stage.stores.empty())
+    sortByStride(stage.rows, stage.stores[0].index);
+  if (stage.kind == Stage::Reduce && mainLoad(stage))
+    sortByStride(stage.inner, mainLoad(stage)->index);
+
+  if (stage.kind == Stage::Sort)
+    stage.cycles = 8.0 * stage.rowCount() * stage.extent(stage.inner) * llvm::Log2_64(stage.extent(stage.inner));
+  else if (!tryTile(stage, target) && !tryTranspose(stage, target))
+    chooseVector(stage, target);
+  findRowLocalSlots(stage);
+}
+
+} // namespace gradus

@@ -1,0 +1,337 @@
+#include "passes/kernels/ChooseLayouts.h"
+
+#include "ir/Operator.h"
+#include "ir/Primitives.h"
+#include "passes/Rewrite.h"
+#include "passes/Simplify.h"
+#include "passes/kernels/Legalize.h"
+#include "passes/kernels/Orientation.h"
+#include "passes/kernels/SplitReduction.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+namespace gradus {
+namespace {
+
+bool isViewOrConvert(const Value &value) {
+  return isView(value.primitive()) || value.primitive() == Primitive::Convert;
+}
+
+/// What a value is a view or a conversion of.
+Value &baseOf(Value &value) {
+  Value *base = &value;
+  while (isViewOrConvert(*base) && isCompilable(*base->node()))
+    base = base->node()->input(0);
+  return *base;
+}
+
+Ints reshapedStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides, ArrayRef<int64_t> newSizes) {
+  return Runs(sizes, strides).leadingStrides(newSizes).value_or(rowMajorStrides(newSizes));
+}
+
+Ints viewStrides(const Node &view, Ints strides) {
+  ArrayRef<int64_t> sizes = view.input(0)->type.sizes();
+  switch (view.primitive()) {
+  case Primitive::Reshape: return reshapedStrides(sizes, strides, view.output()->type.sizes());
+  case Primitive::Permute:
+    return llvm::to_vector<6>(
+        llvm::map_range(view.intsAttribute("order"), [&](int64_t axis) { return strides[axis]; }));
+  case Primitive::Expand:
+    for (auto [stride, size] : llvm::zip(strides, sizes))
+      stride = size == 1 ? 0 : stride;
+    return strides;
+  case Primitive::Window:
+    strides.push_back(strides[view.intAttribute("axis")] * view.intAttribute("dilation"));
+    [[fallthrough]];
+  case Primitive::Slice: strides[view.intAttribute("axis")] *= std::abs(view.intAttribute("step")); return strides;
+  default: return strides;
+  }
+}
+
+int64_t elementsInMemory(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
+  int64_t count = 1;
+  for (auto [size, stride] : llvm::zip(sizes, strides))
+    count *= stride ? size : 1;
+  return count;
+}
+
+Ints withInnermost(Ints order, int64_t axis) {
+  if (axis >= 0) {
+    llvm::erase(order, axis);
+    order.push_back(axis);
+  }
+  return order;
+}
+
+class LayoutChooser {
+public:
+  LayoutChooser(Graph &graph, const Target &target, StateLayouts &state)
+      : body(graph.body()), target(target), state(state) {}
+
+  void run() {
+    findPathsToWeights();
+    rewrite(body, {[this](Val result) { return visit(result); }});
+    removeDeadCode(body);
+    for (Value *input : body.inputs())
+      if (stateOf(*input) && !input->uses().empty())
+        setStrides(*input, settle(*input));
+  }
+
+private:
+  /// The layout of the weight that a value ends up in.
+  struct Demand {
+    Ints strides;
+    const Layout *exact = nullptr; ///< Set if no view lies on the way.
+  };
+  struct Path {
+    const Node *user;
+    int length;
+  };
+
+  std::optional<Layout> *stateOf(const Value &value) {
+    auto found = !value.node() && value.block() == &body ? state.find(value.name) : state.end();
+    return found == state.end() ? nullptr : &found->second;
+  }
+
+  bool isOpen(Value &value) { return stateOf(baseOf(value)) && !*stateOf(baseOf(value)); }
+
+  Ints strides(Value &value) {
+    if (std::optional<Layout> *layout = stateOf(value); layout && *layout)
+      return (*layout)->strides;
+    if (value.type.info().strides || !isViewOrConvert(value) || !isCompilable(*value.node()))
+      return stridesOf(value);
+    return viewStrides(*value.node(), strides(*value.node()->input(0)));
+  }
+
+  /// The strides, once a layout that is still open has been fixed as row-major.
+  Ints settle(Value &value) {
+    if (isOpen(value))
+      *stateOf(baseOf(value)) = Layout{rowMajorStrides(baseOf(value).type.sizes())};
+    return strides(value);
+  }
+
+  /// Notes the way from each value to the write of a weight, where it goes through nothing that moves elements.
+  void findPathsToWeights() {
+    constexpr int MaxLength = 64;
+    llvm::DenseSet<const Value *> weights;
+    body.walk([&](const Node &node) {
+      if (node.primitive() == Primitive::Contract)
+        weights.insert(&baseOf(*node.input(1)));
+    });
+    for (const Node &node : llvm::reverse(body.nodes())) {
+      if (node.primitive() == Primitive::Write && weights.contains(node.input(0)))
+        paths[node.input(1)] = {&node, 0};
+      bool keepsElements = isElementwise(node.primitive()) || node.primitive() == Primitive::Reshape ||
+                           node.primitive() == Primitive::Permute;
+      auto next = keepsElements && isCompilable(node) ? paths.find(node.output()) : paths.end();
+      if (int length = next == paths.end() ? MaxLength : next->second.length; length < MaxLength)
+        for (const Value *input : node.inputs())
+          paths.try_emplace(input, Path{&node, length + 1});
+    }
+  }
+
+  std::optional<Demand> demandOn(const Value &value) {
+    auto path = paths.find(&value);
+    if (path == paths.end())
+      return std::nullopt;
+    const Node &user = *path->second.user;
+    if (user.primitive() == Primitive::Write) {
+      std::optional<Layout> *layout = stateOf(*user.input(0));
+      return layout && *layout ? std::optional(Demand{(*layout)->strides, &**layout}) : std::nullopt;
+    }
+    std::optional<Demand> demand = demandOn(*user.output());
+    if (!demand || isElementwise(user.primitive()))
+      return demand;
+    ArrayRef<int64_t> sizes = user.output()->type.sizes();
+    Ints dense = denseStrides(sizes, orderOf(sizes, demand->strides)), own = dense;
+    if (user.primitive() == Primitive::Reshape)
+      return Demand{reshapedStrides(sizes, dense, value.type.sizes())};
+    for (auto [position, axis] : llvm::enumerate(user.intsAttribute("order")))
+      own[axis] = dense[position];
+    return Demand{own};
+  }
+
+  std::optional<Val> visit(Val result) {
+    Node &node = *result.value()->node();
+    Value &value = *result.value();
+    if (!isCompilable(node) || value.type.info().strides || (isViewOrConvert(value) && isOpen(value)))
+      return std::nullopt;
+    std::optional<Val> replacement;
+    if (node.primitive() == Primitive::Contract)
+      replacement = orientProduct(result);
+    else if (isView(node.primitive()))
+      setStrides(value, strides(value));
+    else if (isElementwise(node.primitive()))
+      setStrides(value, elementwiseStrides(node));
+    else if (node.primitive() != Primitive::Iota)
+      replacement = followOperand(result);
+    if (replacement)
+      paths.erase(&value);
+    return replacement;
+  }
+
+  Ints elementwiseStrides(const Node &node) {
+    ArrayRef<int64_t> sizes = node.output()->type.sizes();
+    std::optional<Demand> demand = demandOn(*node.output());
+    Ints widest(sizes.size(), 0), varying = widest;
+    for (Value *input : node.inputs()) {
+      if (demand && demand->exact && stateOf(*input) && isOpen(*input))
+        *stateOf(*input) = *demand->exact;
+      Ints own = settle(*input);
+      if (elementsInMemory(sizes, own) > elementsInMemory(sizes, widest))
+        widest = own;
+      for (auto [any, stride] : llvm::zip(varying, own))
+        any |= stride;
+    }
+    // An axis along which nothing varies has no order yet, so that it does not outvote an operand that has one.
+    Ints compact(sizes);
+    for (auto [size, any] : llvm::zip(compact, varying))
+      size = any ? size : 1;
+    Ints result = denseStrides(compact, orderOf(sizes, demand ? demand->strides : widest));
+    for (auto [stride, any] : llvm::zip(result, varying))
+      stride = any ? stride : 0;
+    return result;
+  }
+
+  std::optional<Val> followOperand(Val result) {
+    const Node &node = *result.value()->node();
+    Value &x = *node.input(0);
+    Ints order = orderOf(x.type.sizes(), settle(x));
+    const auto *outermost = llvm::find_if(order, [&](int64_t axis) { return x.type.sizes()[axis] > 1; });
+    if (node.primitive() == Primitive::Reduce && outermost != order.end())
+      if (std::optional<Val> split = splitReduction(result, *outermost, order))
+        return split;
+    // Parts that were stacked along a new axis keep their own innermost axis.
+    if (node.attribute("axis") && x.type.sizes()[node.intAttribute("axis")] == 1 &&
+        node.primitive() == Primitive::Concat)
+      order = withInnermost(order, innermostAxis(x.type.sizes(), strides(x)));
+    setStrides(*result.value(), denseStrides(result.type().sizes(), order));
+    return std::nullopt;
+  }
+
+  ProductOperand describe(Value &operand) {
+    ProductOperand description{operand.type.sizes(), strides(operand), !baseOf(operand).node(), isOpen(operand)};
+    for (Value *value = &operand; value != &baseOf(operand); value = value->node()->input(0))
+      description.isWindowed |= value->primitive() == Primitive::Window &&
+                                value->node()->intAttribute("size") > value->node()->intAttribute("step");
+    return description;
+  }
+
+  /// Stores a weight with the vector axis innermost, in blocks of one tile's width, and its other axes in the order in
+  /// which the other operand has them.
+  void packWeight(Value &weight, const ProductOperand &own, const ProductOperand &other, int64_t vectorAxis) {
+    const Type &type = baseOf(weight).type;
+    Ints plain = rowMajorStrides(type.sizes()), importance(type.rank(), 0);
+    int64_t innermost = -1;
+    for (int64_t axis : range(type.rank()))
+      for (auto [viewed, size, stride] : llvm::enumerate(own.sizes, own.strides))
+        if (size > 1 && type.sizes()[axis] > 1 && stride == plain[axis]) {
+          importance[axis] = other.sizes[viewed] > 1 ? other.strides[viewed] : 0;
+          innermost = viewed == vectorAxis ? axis : innermost;
+        }
+    if (innermost < 0)
+      return;
+    Ints order = withInnermost(orderOf(type.sizes(), importance), innermost), sizes(type.sizes());
+    int64_t width = target.tileVectors() * target.lanes(type.dtype());
+    Layout layout{bufferStrides(type, denseStrides(sizes, order))};
+    if (sizes[innermost] > width && sizes[innermost] % width == 0 && sizes[innermost] == own.sizes[vectorAxis]) {
+      sizes[innermost] = width;
+      layout = {denseStrides(sizes, order), innermost, width, product(sizes)};
+    }
+    *stateOf(baseOf(weight)) = layout;
+  }
+
+  Val copyWith(Val x, ArrayRef<int64_t> order) {
+    Val copy = x.builder().call("gradus::copy", {x});
+    setStrides(*copy.value(), denseStrides(copy.type().sizes(), order));
+    return copy;
+  }
+
+  /// The same view of a `Float` tensor.
+  static Val widenBase(Val x) {
+    if (!isView(x.primitive()) || !isCompilable(*x.value()->node()))
+      return widen(x);
+    const Node &view = *x.value()->node();
+    Arg::List args = x.builder().argumentsOf(view);
+    args[0] = widenBase(x.input(0));
+    return *x.builder().apply(*view.op(), args).val();
+  }
+
+  /// A tile broadcasts its first operand from memory, so 16-bit elements must come in pairs or be widened beforehand.
+  void prepareLowPrecision(Val &a, Val &b, const ProductOperand &layout, ArrayRef<int64_t> axes, int64_t reuse) {
+    constexpr int64_t MinReuseOfCopy = 32;
+    int64_t paired = -1;
+    for (int64_t axis : axes)
+      if (layout.sizes[axis] % 2 == 0 && (paired < 0 || layout.strides[axis] < layout.strides[paired]))
+        paired = axis;
+    bool canPair = target.hasBFloat16Dot && a.dtype() == DType::BFloat16 && paired >= 0;
+    if (canPair && layout.strides[paired] == 1)
+      return;
+    if (canPair && !layout.isWindowed && reuse >= MinReuseOfCopy) {
+      Ints order = withInnermost(orderOf(layout.sizes, layout.strides), paired);
+      a = copyWith(a, order);
+      return;
+    }
+    a = widenBase(a);
+    b = widen(b);
+  }
+
+  std::optional<Val> orientProduct(Val result) {
+    Val a = result.input(0), b = result.input(1);
+    Ints axes = result.value()->node()->intsAttribute("axes"), sizes = result.extents();
+    ProductOperand left = describe(*a.value()), right = describe(*b.value());
+    std::optional<Demand> demand = demandOn(*result.value());
+    int64_t wanted = demand ? innermostAxis(sizes, demand->strides) : -1;
+    int64_t vectorAxis = chooseVectorAxis(*result.value()->node(), left, right, wanted, target);
+
+    Ints guide = demand ? demand->strides : left.strides;
+    for (auto [stride, size] : llvm::zip(guide, left.sizes))
+      stride = size > 1 || demand ? stride : 0;
+    Ints order = withInnermost(orderOf(sizes, guide), vectorAxis);
+    if (vectorAxis >= 0 && right.sizes[vectorAxis] == 1) {
+      std::swap(a, b);
+      std::swap(left, right);
+    }
+    if (right.isFlexible && vectorAxis >= 0)
+      packWeight(*b.value(), right, left, vectorAxis);
+    left.strides = settle(*a.value());
+    settle(*b.value());
+    bool isTiled = vectorAxis >= 0 && left.sizes[vectorAxis] == 1 && product(sizes) > sizes[vectorAxis];
+    if (isLowPrecision(a.dtype()) && isTiled)
+      prepareLowPrecision(a, b, left, axes, sizes[vectorAxis]);
+
+    Val oriented = contract(a, b, axes);
+    setStrides(*oriented.value(), denseStrides(sizes, order));
+    Ints outward = orderOf(left.sizes, left.strides);
+    llvm::erase_if(outward, [&](int64_t axis) { return left.sizes[axis] == 1; });
+    if (outward.empty() || oriented.primitive() != Primitive::Contract)
+      return oriented;
+    return splitReduction(oriented, outward[0], order).value_or(oriented);
+  }
+
+  Block &body;
+  const Target &target;
+  StateLayouts &state;
+  llvm::DenseMap<const Value *, Path> paths;
+};
+
+} // namespace
+
+Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides) {
+  constexpr int64_t CollidingBytes = 1024, CacheLine = 64, MinRows = 16;
+  Ints sizes(type.sizes()), order = orderOf(sizes, strides);
+  int64_t innermost = innermostAxis(sizes, denseStrides(sizes, order)), element = byteSize(type.dtype());
+  if (innermost >= 0 && sizes[innermost] * element % CollidingBytes == 0 &&
+      product(sizes) >= MinRows * sizes[innermost])
+    sizes[innermost] += CacheLine / element;
+  return denseStrides(sizes, order);
+}
+
+Error chooseLayouts(Graph &graph, const Target &target, StateLayouts &state) {
+  return guarded([&] {
+    legalize(graph);
+    LayoutChooser(graph, target, state).run();
+  });
+}
+
+} // namespace gradus

@@ -1,0 +1,74 @@
+#include "passes/kernels/Legalize.h"
+
+#include "ir/Primitives.h"
+#include "passes/Rewrite.h"
+#include "passes/Simplify.h"
+
+namespace gradus {
+namespace {
+
+bool isEmpty(const Value *value) { return product(value->type.sizes()) == 0; }
+
+std::optional<Vals> inlineTask(Builder &builder, Node &node) {
+  if (node.primitive() == Primitive::Task)
+    return inlineBlock(builder, *node.blocks()[0]);
+  return node.primitive() == Primitive::Wait ? std::optional(Vals{builder[node.input(0)]}) : std::nullopt;
+}
+
+std::optional<Val> avoidEmpty(Val result) {
+  const Node &node = *result.value()->node();
+  if (!isCompilable(node))
+    return std::nullopt;
+  if (isEmpty(result.value()))
+    return result.builder().constant(Tensor(result.dtype(), result.type().sizes()));
+  if (node.primitive() == Primitive::Size)
+    return fullLike(result, result.input(0).extent(node.intAttribute("axis")));
+  if (llvm::none_of(node.inputs(), isEmpty))
+    return std::nullopt;
+  switch (node.primitive()) {
+  case Primitive::Concat: {
+    Vals parts = valsOf(result.builder(), node.inputs());
+    llvm::erase_if(parts, [](Val part) { return isEmpty(part.value()); });
+    return concat(parts, node.intAttribute("axis"));
+  }
+  case Primitive::Scatter: return result.input(0);
+  case Primitive::Pad: return fullLike(result, *node.attribute("fill")->scalar());
+  case Primitive::Reduce: return fullLike(result, identityOf(combineOf(node), result.dtype()));
+  default: return fullLike(result, 0);
+  }
+}
+
+/// Sorting is done by one routine for each of two types, on keys that lie in memory.
+std::optional<Val> widenSortKeys(Val result) {
+  const Node &node = *result.value()->node();
+  if (result.primitive() != Primitive::Argsort || !isCompilable(node))
+    return std::nullopt;
+  Val keys = result.input(0);
+  DType wide = isFloating(keys.dtype()) ? DType::Double : DType::Long;
+  if (keys.primitive() == Primitive::Copy && keys.dtype() == wide)
+    return std::nullopt;
+  keys = convert(keys, wide);
+  if (keys.type().sizes()[node.intAttribute("axis")] == 1)
+    return fullLike(result, 0);
+  return argsort(result.builder().call("gradus::copy", {keys}), node.intAttribute("axis"),
+                 node.intAttribute("descending"));
+}
+
+} // namespace
+
+bool isCompilable(const Node &node) {
+  auto isStatic = [](const Value *value) { return value->type.isStatic(); };
+  return node.primitive() != Primitive::None && node.primitive() != Primitive::Constant &&
+         node.primitive() <= Primitive::Contract && isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
+}
+
+void legalize(Graph &graph) {
+  rewrite(graph.body(), {inlineTask, avoidEmpty, widenSortKeys});
+  graph.body().walk([](Node &node) {
+    if (node.primitive() == Primitive::Check && isCompilable(node))
+      node.output()->replaceAllUsesWith(node.input(0));
+  });
+  removeDeadCode(graph.body());
+}
+
+} // namespace gradus

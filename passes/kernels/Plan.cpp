@@ -1,0 +1,216 @@
+#include "passes/kernels/Plan.h"
+
+#include "passes/kernels/Allocate.h"
+#include "passes/kernels/Fuse.h"
+#include "passes/kernels/Lower.h"
+#include "passes/kernels/Schedule.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+namespace gradus {
+namespace {
+
+class Planner {
+public:
+  Planner(const Node &region, const Target &target, const StateLayouts &state)
+      : region(region), body(*region.blocks()[0]), target(target), state(state) {}
+
+  Plan run() {
+    for (const Node &node : body.nodes())
+      if (node.primitive() == Primitive::Write)
+        destinations[node.input(1)] = node.input(0);
+    for (auto [number, value] : llvm::enumerate(region.capturedValues()))
+      addBuffer(*value, Buffer::Captured, number);
+    for (auto [number, value] : llvm::enumerate(body.results()))
+      addBuffer(*value, Buffer::Result, number);
+    for (const Node &node : body.nodes())
+      if (node.primitive() == Primitive::Kernel)
+        addKernel(node);
+    findDependences();
+    for (const Node &node : body.nodes())
+      if (node.primitive() == Primitive::Write)
+        placeWrite(*node.input(0), *node.input(1));
+    for (Launch &launch : plan.launches)
+      for (const Slot &slot : launch.stage.slots)
+        launch.buffers.push_back(slot.value ? plan.bufferOf[slot.value] : reports[launch.kernel]);
+    dropIdleLaunches();
+    schedule(plan, dependences, target.threads);
+    allocate(plan);
+    return std::move(plan);
+  }
+
+private:
+  Layout layoutOf(const Value &value) const {
+    if (const Value *destination = destinations.lookup(&value))
+      return layoutOf(*destination);
+    bool isGraphInput = !value.node() && !value.block()->parent();
+    auto stored = isGraphInput ? state.find(value.name) : state.end();
+    if (stored != state.end())
+      return *stored->second;
+    return {value.block() == &body ? stridesOf(value) : rowMajorStrides(value.type.sizes())};
+  }
+
+  void addBuffer(const Value &value, Buffer::Place place, int64_t offset) {
+    if (plan.bufferOf.try_emplace(&value, plan.buffers.size()).second)
+      plan.buffers.push_back({place, offset, layoutOf(value).span(value.type.sizes()) * byteSize(value.type.dtype())});
+  }
+
+  void addKernel(const Node &kernel) {
+    for (const Value *output : kernel.outputs())
+      addBuffer(*output, Buffer::Arena, 0);
+    if (!kernel.outputs().empty() && product(kernel.output()->type.sizes()) == 0)
+      return;
+    for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); }, target)) {
+      int launch = plan.launches.size();
+      if (stage.kind == Stage::Check) {
+        reports[&kernel] = plan.buffers.size();
+        plan.checks.push_back({&kernel.blocks()[0]->nodes().back(), reports[&kernel]});
+        plan.buffers.push_back({.bytes = 2 * sizeof(int64_t)});
+        checkLaunches.push_back(launch);
+      }
+      for (const Slot &slot : stage.slots)
+        if (slot.value)
+          (slot.isWritten ? writers : readers)[slot.value].push_back(launch);
+      plan.launches.push_back({std::move(stage), &kernel});
+    }
+  }
+
+  void depend(int later, int earlier) {
+    if (later != earlier) {
+      dependences[later].push_back(earlier);
+      followers[earlier].push_back(later);
+    }
+  }
+
+  void findDependences() {
+    dependences.resize(plan.launches.size());
+    followers.resize(plan.launches.size());
+    for (auto [number, launch] : llvm::enumerate(plan.launches)) {
+      // A kernel's stages keep their order, so to wait for the last is to wait for all.
+      if (number && plan.launches[number - 1].kernel == launch.kernel)
+        depend(number, number - 1);
+      for (const Slot &slot : launch.stage.slots)
+        if (!slot.isWritten && !writers[slot.value].empty())
+          depend(number, writers[slot.value].back());
+    }
+  }
+
+  /// Whether a stage reads `input` only at the place where it then stores `value`.
+  static bool readsInPlace(const Stage &stage, const Value &input, const Value &value) {
+    const auto *store =
+        llvm::find_if(stage.stores, [&](const Store &s) { return stage.slots[s.slot].value == &value; });
+    return llvm::all_of(stage.exprs, [&](const Expr &expr) {
+      if (expr.kind != Expr::Load || stage.slots[expr.source].value != &input)
+        return true;
+      return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && stage.transposed < 0 &&
+             expr.index + stage.slots[expr.source].offset == store->index + stage.slots[store->slot].offset;
+    });
+  }
+
+  bool leadsToAny(int start, ArrayRef<int> goals) const {
+    llvm::DenseSet<int> seen, wanted(goals.begin(), goals.end());
+    for (SmallVector<int> stack{start}; !stack.empty();)
+      for (int follower : followers[stack.pop_back_val()]) {
+        if (wanted.contains(follower))
+          return true;
+        if (seen.insert(follower).second)
+          stack.push_back(follower);
+      }
+    return false;
+  }
+
+  /// Computes a new value straight into the state if every check and every reader of the old value can come first.
+  void placeWrite(const Value &input, const Value &value) {
+    // A copy of so little costs less than the constraint on the order.
+    constexpr int64_t MinInPlaceBytes = 64;
+    if (writers[&value].empty())
+      return;
+    int first = writers[&value].front(), from = plan.bufferOf[&value], to = plan.bufferOf[&input];
+    SmallVector<int> before = checkLaunches;
+    llvm::append_range(before, readers[&input]);
+    if (plan.buffers[from].bytes < MinInPlaceBytes || !readsInPlace(plan.launches[first].stage, input, value) ||
+        leadsToAny(first, before)) {
+      plan.copies.push_back({from, to});
+      return;
+    }
+    for (int earlier : before)
+      depend(first, earlier);
+    plan.bufferOf[&value] = to;
+  }
+
+  /// A scatter that is done in place need not copy its base first.
+  void dropIdleLaunches() {
+    std::vector<int> numbers;
+    std::vector<Launch> kept;
+    Dependences keptDependences;
+    SmallVector<int> inherited;
+    for (auto [launch, before] : llvm::zip(plan.launches, dependences)) {
+      numbers.push_back(kept.size());
+      llvm::append_range(inherited, before);
+      bool isLast = &launch == &plan.launches.back() || (&launch + 1)->kernel != launch.kernel;
+      if (!isLast && launch.stage.exprs.size() == 1 && launch.buffers.size() == 2 &&
+          launch.buffers[0] == launch.buffers[1])
+        continue;
+      kept.push_back(std::move(launch));
+      keptDependences.push_back(std::exchange(inherited, {}));
+    }
+    for (auto [number, before] : llvm::enumerate(keptDependences)) {
+      llvm::transform(before, before.begin(), [&](int earlier) { return numbers[earlier]; });
+      llvm::erase(before, static_cast<int>(number));
+    }
+    plan.launches = std::move(kept);
+    dependences = std::move(keptDependences);
+  }
+
+  const Node &region;
+  const Block &body;
+  const Target &target;
+  const StateLayouts &state;
+  Plan plan;
+  llvm::DenseMap<const Value *, const Value *> destinations;
+  llvm::DenseMap<const Value *, SmallVector<int, 2>> readers, writers;
+  llvm::DenseMap<const Node *, int> reports;
+  SmallVector<int> checkLaunches;
+  Dependences dependences, followers;
+};
+
+std::string describe(const Buffer &buffer) {
+  if (buffer.place == Buffer::Captured || buffer.place == Buffer::Result)
+    return buffer.place == Buffer::Result ? "result" : "in place";
+  return gradus::format("{0}+{1}", buffer.place == Buffer::Arena ? "arena" : "scratch", buffer.offset);
+}
+
+void annotate(Node &region, const Plan &plan) {
+  region.setAttribute("arena", Scalar(plan.arenaBytes));
+  region.setAttribute("scratch", Scalar(plan.localBytes));
+  llvm::DenseMap<const Node *, int64_t> groups;
+  for (auto [number, group] : llvm::enumerate(plan.groups))
+    for (int launch : group.launches)
+      groups[plan.launches[launch].kernel] = number;
+  for (Node &kernel : region.blocks()[0]->nodes()) {
+    if (!groups.contains(&kernel))
+      continue;
+    Literal::Sequence memory;
+    for (const Value *output : kernel.outputs())
+      memory.items.emplace_back(describe(plan.buffers[plan.bufferOf.lookup(output)]));
+    kernel.setAttribute("group", Scalar(groups[&kernel]));
+    kernel.setAttribute("memory", std::move(memory));
+  }
+}
+
+} // namespace
+
+Plan planRegion(const Node &region, const Target &target, const StateLayouts &state) {
+  return Planner(region, target, state).run();
+}
+
+Error planMemory(Graph &graph, const Target &target, const StateLayouts &state) {
+  return guarded([&] {
+    graph.body().walk([&](Node &node) {
+      if (isRegion(node))
+        annotate(node, planRegion(node, target, state));
+    });
+  });
+}
+
+} // namespace gradus

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "passes/kernels/ChooseLayouts.h"
+#include "passes/kernels/Stage.h"
+
+namespace gradus {
+
+struct Buffer {
+  enum Place : uint8_t {
+    Captured, ///< The region's captured value number `offset`.
+    Result,   ///< The region's result number `offset`.
+    Arena,
+    Local, ///< Each thread's scratch, which holds only the parts that the thread is working on.
+  };
+  Place place = Arena;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int64_t bytesPerPart = 0; ///< Of a local buffer.
+};
+
+struct Launch {
+  Stage stage;
+  const Node *kernel = nullptr;
+  SmallVector<int> buffers; ///< For each slot.
+};
+
+/// Launches that share out their work alike. The rows of each (its columns, if it has no rows) are cut into `parts`
+/// equal parts. A thread takes a range of parts, and runs all the launches on `chunk` parts before it goes to the next,
+/// so that what one launch writes is still in the cache for the next, and no thread waits for another.
+struct Group {
+  SmallVector<int> launches;
+  int64_t parts = 1;
+  int64_t chunk = 1;
+  /// The threads form a grid of this size, and those beyond it rest.
+  unsigned rowThreads = 1;
+  unsigned columnThreads = 1;
+  bool needsBarrier = false;
+  /// The first to change the state: it and all after it are skipped if a check has failed.
+  bool isGuarded = false;
+};
+
+/// How a team of threads runs a region with no allocation.
+struct Plan {
+  struct Check {
+    const Node *node;
+    int report; ///< A buffer of a flag and the offending element, 8 bytes each.
+  };
+  /// A write that cannot be done in place, and so is copied once all else has succeeded.
+  struct Copy {
+    int from;
+    int to;
+  };
+
+  std::vector<Buffer> buffers;
+  llvm::DenseMap<const Value *, int> bufferOf;
+  std::vector<Launch> launches;
+  std::vector<Group> groups;
+  std::vector<Check> checks;
+  std::vector<Copy> copies;
+  int64_t arenaBytes = 0;
+  int64_t localBytes = 0;
+};
+
+/// Plans a region that `fuse` made. Throws a `Diagnostic`.
+Plan planRegion(const Node &region, const Target &target, const StateLayouts &state);
+
+/// Plans every region, and states the outcome as attributes: a region's `arena` and `scratch` in bytes, and for each
+/// kernel its `group` and the `memory` of its results (`"arena+128"`, `"scratch+0"`, `"result"`, `"in place"`).
+Error planMemory(Graph &graph, const Target &target, const StateLayouts &state);
+
+} // namespace gradus

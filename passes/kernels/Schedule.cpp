@@ -1,0 +1,247 @@
+#include "passes/kernels/Schedule.h"
+
+#include "llvm/Support/MathExtras.h"
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+namespace gradus {
+namespace {
+
+/// Below this, handing work and its data to another core costs more than it saves.
+constexpr double MinCyclesPerThread = 1500;
+/// What a chunk may touch of the buffers that are cut into parts: a quarter or so of a second-level cache.
+constexpr int64_t ChunkBytes = 256 << 10;
+/// The rows over which a product spreads the cost of reading or packing its other operand.
+constexpr int64_t MinProductRows = 128;
+
+/// Who touches a buffer between two barriers. Equal owners need none between them.
+struct Owner {
+  int64_t parts;
+  unsigned threads;
+
+  static Owner anyone() { return {0, 0}; }
+  static Owner of(const Group &group, const Slot &slot) {
+    if (group.rowThreads * group.columnThreads == 1)
+      return {1, 1};
+    if (!slot.isRowLocal || group.columnThreads > 1)
+      return anyone();
+    return {group.parts % group.rowThreads ? group.parts : group.rowThreads, group.rowThreads};
+  }
+  bool isSameAs(Owner other) const { return threads && threads == other.threads && parts == other.parts; }
+};
+
+double balance(int64_t parts, unsigned threads) { return 1.0 * parts / llvm::alignTo(parts, threads); }
+
+int64_t bytesOf(const Slot &slot) { return slot.span * byteSize(slot.dtype); }
+
+/// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
+bool prefersColumns(const Stage &stage) {
+  if (!stage.tile)
+    return false;
+  const Slot &term = stage.slots[stage.exprs[stage.accumulators[0].term].source];
+  const Slot &factor = stage.slots[stage.loadUnder(stage.accumulators[0].factor)->source];
+  const Index &stored = stage.stores[0].index;
+  if (!stage.panels.empty() && stored.factorOf(stage.panels[0]) > stored.factorOf(stage.rows[0]))
+    return true;
+  return !factor.isRowLocal && bytesOf(factor) > std::max(bytesOf(term), ChunkBytes / 4);
+}
+
+/// The best way for a stage to run alone.
+Group partition(const Stage &stage, unsigned available) {
+  auto threads = static_cast<unsigned>(std::clamp(stage.cycles / MinCyclesPerThread, 1.0, 1.0 * available));
+  if (stage.leading() < 0)
+    return {};
+  if (stage.rows.empty())
+    return {.parts = stage.columnCount(),
+            .rowThreads =
+                static_cast<unsigned>(std::min<int64_t>(threads, llvm::divideCeil(stage.columnCount(), stage.lanes)))};
+  int64_t columns = llvm::divideCeil(stage.columnCount(), stage.columnStep());
+  Group best;
+  double bestScore = 0;
+  for (unsigned across = 1; across <= std::min<int64_t>(threads, columns); ++across) {
+    auto down = static_cast<unsigned>(std::min<int64_t>(threads / across, stage.rowCount()));
+    double leaning = std::pow(across, prefersColumns(stage) ? 0.2 : -0.2);
+    double score = leaning * down * balance(stage.rowCount(), down) * across * balance(columns, across);
+    if (score > bestScore) {
+      bestScore = score;
+      best = {.parts = stage.rowCount(), .rowThreads = down, .columnThreads = across};
+    }
+  }
+  int64_t leading = stage.extent(stage.leading());
+  if (balance(leading, best.rowThreads) >= 0.95 * balance(best.parts, best.rowThreads))
+    best.parts = leading;
+  return best;
+}
+
+class Scheduler {
+public:
+  Scheduler(Plan &plan, unsigned threads) : plan(plan) {
+    for (const Launch &launch : plan.launches)
+      alone.push_back(partition(launch.stage, threads));
+  }
+
+  void run(const Dependences &dependences) {
+    Dependences followers(dependences.size());
+    std::vector<size_t> waiting;
+    for (auto [launch, before] : llvm::enumerate(dependences)) {
+      for (int earlier : before)
+        followers[earlier].push_back(launch);
+      waiting.push_back(before.size());
+      if (before.empty())
+        ready.insert(launch);
+    }
+    while (!ready.empty()) {
+      int launch = placeNext();
+      ready.erase(launch);
+      for (int follower : followers[launch])
+        if (--waiting[follower] == 0)
+          ready.insert(follower);
+    }
+    for (Group &group : plan.groups)
+      group.chunk = chunkOf(group);
+  }
+
+private:
+  struct Access {
+    int group;
+    const Slot *slot;
+  };
+
+  /// Places the earliest launch that continues the last group, else the earliest that needs no barrier. Looking only a
+  /// little ahead keeps the graph's order, and with it the buffers' lifetimes short.
+  int placeNext() {
+    constexpr int Lookahead = 12;
+    auto window = llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead));
+    for (int launch : window)
+      if (std::optional<Group> joined = join(launch)) {
+        plan.groups.back() = std::move(*joined);
+        return record(launch);
+      }
+    auto free =
+        llvm::find_if(window, [&](int launch) { return !conflicts(launch, alone[launch], plan.groups.size()); });
+    int launch = free == window.end() ? *ready.begin() : *free;
+    Group &group = plan.groups.emplace_back(alone[launch]);
+    if (free == window.end()) {
+      group.needsBarrier = true;
+      accesses.clear();
+      hasPendingCheck = false;
+    }
+    group.isGuarded = !isStateChanged && changesState(launch);
+    return record(launch);
+  }
+
+  bool changesState(int launch) const {
+    return llvm::any_of(llvm::zip(plan.launches[launch].stage.slots, plan.launches[launch].buffers), [&](auto pair) {
+      return std::get<0>(pair).isWritten && plan.buffers[std::get<1>(pair)].place == Buffer::Captured;
+    });
+  }
+
+  int record(int launch) {
+    const Launch &placed = plan.launches[launch];
+    plan.groups.back().launches.push_back(launch);
+    for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
+      accesses[buffer].push_back({static_cast<int>(plan.groups.size()) - 1, &slot});
+    hasPendingCheck |= placed.stage.kind == Stage::Check;
+    isStateChanged |= changesState(launch);
+    return launch;
+  }
+
+  /// A group that cuts finer than a stage's leading variable does not keep to that stage's shares.
+  Owner ownerIn(const Group &group, int firstLaunch, const Slot &slot) const {
+    const Stage &stage = plan.launches[firstLaunch].stage;
+    bool isFiner = group.rowThreads > 1 && stage.extent(stage.leading()) % group.parts;
+    return isFiner ? Owner::anyone() : Owner::of(group, slot);
+  }
+
+  /// Whether a launch, as a member of `group` at position `index`, needs a barrier first.
+  bool conflicts(int launch, const Group &group, size_t index) const {
+    const Launch &next = plan.launches[launch];
+    if (hasPendingCheck && changesState(launch))
+      return true;
+    for (auto [slot, buffer] : llvm::zip(next.stage.slots, next.buffers)) {
+      auto found = accesses.find(buffer);
+      for (Access earlier : found == accesses.end() ? ArrayRef<Access>() : found->second) {
+        if (!slot.isWritten && !earlier.slot->isWritten)
+          continue;
+        const Group &other = plan.groups[earlier.group];
+        bool isSafe = earlier.group == index
+                          ? group.parts == 1 || (slot.isRowLocal && earlier.slot->isRowLocal)
+                          : ownerIn(group, launch, slot).isSameAs(ownerIn(other, other.launches[0], *earlier.slot));
+        if (!isSafe)
+          return true;
+      }
+    }
+    return false;
+  }
+
+  /// The last group as it would be with this launch in it, if that is safe and keeps the threads as busy.
+  std::optional<Group> join(int launch) const {
+    if (plan.groups.empty() || (!isStateChanged && changesState(launch)))
+      return std::nullopt;
+    const Group &last = plan.groups.back(), &own = alone[launch];
+    const Stage &stage = plan.launches[launch].stage, &first = plan.launches[last.launches[0]].stage;
+    if (stage.leading() < 0 || first.leading() < 0 || first.extent(first.leading()) % last.parts ||
+        last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads || !sharesRows(launch))
+      return std::nullopt;
+    Group joined = last;
+    joined.parts = std::gcd(last.parts, stage.extent(stage.leading()));
+    // The threads' shares must stay as they were, for they have been checked against the earlier groups.
+    bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
+    if (!keepsShares || (joined.parts == 1 && last.parts > 1) ||
+        balance(joined.parts, last.rowThreads) * last.rowThreads <
+            0.9 * balance(own.parts, own.rowThreads) * own.rowThreads ||
+        conflicts(launch, joined, plan.groups.size() - 1))
+      return std::nullopt;
+    return joined;
+  }
+
+  /// Joining gains something only if the launch goes over rows that the last group has just touched.
+  bool sharesRows(int launch) const {
+    const Launch &next = plan.launches[launch];
+    for (auto [slot, buffer] : llvm::zip(next.stage.slots, next.buffers))
+      if (auto found = accesses.find(buffer); slot.isRowLocal && found != accesses.end())
+        if (found->second.back().group + 1 == plan.groups.size() && found->second.back().slot->isRowLocal)
+          return true;
+    return false;
+  }
+
+  int64_t chunkOf(const Group &group) const {
+    int64_t share = llvm::divideCeil(group.parts, group.rowThreads), most = share, least = 1;
+    for (int launch : group.launches) {
+      const Stage &stage = plan.launches[launch].stage;
+      int64_t streamed = 0, reused = 0;
+      for (const Slot &slot : stage.slots)
+        (slot.isRowLocal ? streamed : reused) += bytesOf(slot);
+      if (stage.tile && group.launches.size() == 1) {
+        // Alone, a product is cut only so that its first operand stays in the cache from one panel to the next.
+        bool isReread = stage.columnCount() > group.columnThreads;
+        streamed = isReread ? bytesOf(stage.slots[stage.exprs[stage.accumulators[0].term].source]) : 0;
+      } else if (group.launches.size() == 1) {
+        streamed = 0;
+      }
+      most = std::min(most, ChunkBytes / std::max<int64_t>(streamed / group.parts, 1));
+      if (stage.tile && reused)
+        least = std::max<int64_t>(
+            least, llvm::divideCeil((reused > ChunkBytes ? 4 : 1) * MinProductRows * group.parts, stage.rowCount()));
+    }
+    return llvm::divideCeil(share, llvm::divideCeil(share, std::max(most, least)));
+  }
+
+  Plan &plan;
+  std::vector<Group> alone;
+  std::set<int> ready;
+  /// Since the last barrier, by buffer.
+  llvm::DenseMap<int, SmallVector<Access>> accesses;
+  bool hasPendingCheck = false;
+  bool isStateChanged = false;
+};
+
+} // namespace
+
+void schedule(Plan &plan, const Dependences &dependences, unsigned threads) {
+  Scheduler(plan, threads).run(dependences);
+}
+
+} // namespace gradus

@@ -1,0 +1,140 @@
+#include "passes/kernels/Stage.h"
+
+#include "ir/Operator.h"
+
+#include "llvm/Support/MathExtras.h"
+
+namespace gradus {
+
+int64_t Stage::extent(ArrayRef<int> variables) const {
+  int64_t count = 1;
+  for (int variable : variables)
+    count *= extent(variable);
+  return count;
+}
+
+Interval Stage::rangeOf(const Index &index) const {
+  Interval range{index.constant, index.constant};
+  for (auto [atom, factor] : index.terms()) {
+    int64_t a = atoms[atom].range.low * factor, b = atoms[atom].range.high * factor;
+    range = {range.low + std::min(a, b), range.high + std::max(a, b)};
+  }
+  return range;
+}
+
+Variables Stage::variablesOf(const Index &index) const {
+  Variables all = 0;
+  for (Index::Term term : index.terms())
+    all |= atoms[term.atom].variables;
+  return all;
+}
+
+std::optional<int64_t> Stage::strideOf(const Index &index, int variable) const {
+  for (Index::Term term : index.terms())
+    if (term.atom != variable && atoms[term.atom].variables & only(variable))
+      return std::nullopt;
+  return index.factorOf(variable);
+}
+
+const Expr *Stage::loadUnder(int expr) const {
+  while (exprs[expr].primitive == Primitive::Convert)
+    expr = exprs[expr].operands[0];
+  return exprs[expr].kind == Expr::Load ? &exprs[expr] : nullptr;
+}
+
+std::vector<bool> Stage::cone(ArrayRef<int> roots) const {
+  std::vector<bool> marked(exprs.size());
+  for (int root : roots)
+    marked[root] = true;
+  auto markSources = [&](auto &self, const Index &index) -> void {
+    for (Index::Term term : index.terms()) {
+      if (atoms[term.atom].kind == Atom::Data)
+        marked[atoms[term.atom].source] = true;
+      self(self, atoms[term.atom].dividend);
+    }
+  };
+  for (size_t expr = exprs.size(); expr--;)
+    if (marked[expr]) {
+      for (int operand : exprs[expr].operands)
+        marked[operand] = true;
+      markSources(markSources, exprs[expr].index);
+    }
+  return marked;
+}
+
+SmallVector<int> Stage::accumulatedRoots() const {
+  SmallVector<int> roots;
+  for (const Accumulator &accumulator : accumulators) {
+    roots.push_back(accumulator.term);
+    if (accumulator.factor >= 0)
+      roots.push_back(accumulator.factor);
+  }
+  return roots;
+}
+
+SmallVector<int> Stage::storedRoots() const {
+  if (kind == Check)
+    return {condition};
+  return llvm::to_vector(llvm::map_range(stores, [](const Store &store) { return store.value; }));
+}
+
+int64_t Stage::columnCount() const {
+  if (tile)
+    return extent(panels) * llvm::divideCeil(extent(vector), tileWidth());
+  return hasColumns() ? extent(vector) : 1;
+}
+
+static raw_ostream &operator<<(raw_ostream &out, const Index &index) {
+  for (auto [atom, factor] : index.terms())
+    out << factor << "*i" << atom << " + ";
+  return out << index.constant;
+}
+
+static void printList(raw_ostream &out, StringRef title, ArrayRef<int> items) {
+  out << ' ' << title << '(';
+  llvm::interleaveComma(items, out);
+  out << ')';
+}
+
+static void printExpr(raw_ostream &out, const Expr &expr) {
+  switch (expr.kind) {
+  case Expr::Constant: out << expr.value; return;
+  case Expr::Load: out << 's' << expr.source << '[' << expr.index << ']'; break;
+  case Expr::Position: out << expr.index; return;
+  case Expr::Inside: out << "0 <= " << expr.index << " < " << expr.limit; return;
+  case Expr::Apply: out << operatorOf(expr.primitive).name(); break;
+  case Expr::Accumulator: out << 'a' << expr.source; return;
+  }
+  printList(out, "", expr.operands);
+}
+
+raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
+  constexpr StringRef Kinds[] = {"map", "reduce", "scan", "scatter", "check", "sort"};
+  out << Kinds[stage.kind] << ' ' << nameOf(stage.combine) << (stage.descending ? " descending" : "");
+  printList(out, "rows", stage.rows);
+  printList(out, "panels", stage.panels);
+  printList(out, "inner", stage.inner);
+  printList(out, "vector", {stage.vector, static_cast<int>(stage.lanes), stage.transposed});
+  if (stage.tile)
+    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired;
+  if (stage.kind == Stage::Check)
+    printList(out, "checks", {stage.condition, stage.offender});
+  for (auto [number, slot] : llvm::enumerate(stage.slots))
+    out << "\n  s" << number << ": " << slot.dtype;
+  for (auto [number, atom] : llvm::enumerate(stage.atoms)) {
+    out << "\n  i" << number << " in [" << atom.range.low << ", " << atom.range.high << ']';
+    if (atom.kind == Atom::Quotient)
+      out << " = (" << atom.dividend << ") / " << atom.divisor;
+    if (atom.kind == Atom::Data)
+      out << " = e" << atom.source;
+  }
+  for (auto [number, expr] : llvm::enumerate(stage.exprs))
+    printExpr(out << "\n  e" << number << ": " << expr.dtype << " = ", expr);
+  for (auto [number, sum] : llvm::enumerate(stage.accumulators))
+    printList(out << "\n  a" << number << ": " << sum.dtype << " =", nameOf(sum.combine), {sum.term, sum.factor});
+  for (const Store &store : stage.stores)
+    out << "\n  s" << store.slot << '[' << store.index << "] = e" << store.value;
+  return out << '\n';
+}
+
+} // namespace gradus

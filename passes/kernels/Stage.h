@@ -1,0 +1,154 @@
+#pragma once
+
+#include "ir/Primitives.h"
+#include "passes/kernels/Index.h"
+
+namespace gradus {
+
+/// A set of a stage's loop variables, a bit for each.
+using Variables = uint64_t;
+inline Variables only(int variable) { return variable < 0 ? 0 : Variables{1} << variable; }
+/// In the set of an expression that needs an accumulator's value.
+inline constexpr Variables Accumulated = Variables{1} << 63;
+
+/// Lanes at most this far apart are moved as whole vectors and shuffled; further apart, one by one.
+inline constexpr int64_t MaxShuffledStride = 4;
+
+/// A term of an `Index`.
+struct Atom {
+  enum Kind : uint8_t {
+    Variable,
+    Quotient, ///< `dividend / divisor`, rounded down.
+    Data,     ///< The expression `source`, clamped to `range`.
+  };
+  Kind kind = Variable;
+  Interval range;
+  Variables variables = 0;
+  Index dividend;
+  int64_t divisor = 0;
+  int source = -1;
+};
+
+/// One element's worth of a tensor, as a function of the loop variables. Operands come before their users.
+struct Expr {
+  enum Kind : uint8_t {
+    Constant,
+    Load,        ///< Slot `source` at `index`. With an operand: only where that holds, else undefined.
+    Position,    ///< `index` itself.
+    Inside,      ///< Whether `0 <= index < limit`.
+    Apply,       ///< The elementwise `primitive`.
+    Accumulator, ///< The value of accumulator `source`.
+  };
+  Kind kind = Constant;
+  DType dtype = DType::Float;
+  Primitive primitive = Primitive::None;
+  SmallVector<int, 3> operands;
+  Index index;
+  int64_t limit = 0;
+  int source = -1;
+  Scalar value;
+  Variables variables = 0;
+  /// How far below and above the range of its true offsets a masked load's `index` strays.
+  Interval overshoot;
+};
+
+/// Combines `term`, or `term * factor`, over the inner variables.
+struct Accumulator {
+  Combine combine = Combine::Add;
+  DType dtype = DType::Float;
+  int term = -1;
+  int factor = -1;
+};
+
+struct Store {
+  int slot = -1;
+  Index index;
+  int value = -1;
+};
+
+/// A tensor in memory that a stage takes a pointer to.
+struct Slot {
+  const Value *value = nullptr; ///< Null for a check's report.
+  DType dtype = DType::Float;
+  int64_t span = 0;
+  /// Added to the pointer, so that stages that differ only in where they start are the same code. It is inside the
+  /// span.
+  int64_t offset = 0;
+  bool isWritten = false;
+  /// Each value of the leading variable touches only its own equal share of the span.
+  bool isRowLocal = false;
+};
+
+/// The register tile of a product: `term` is broadcast along `rows.back()`, `factor` is loaded along `vector`.
+struct Tile {
+  int64_t height = 0;
+  int64_t vectors = 0;
+  /// The inner variable along which pairs of bfloat16 are multiplied at once, or -1.
+  int paired = -1;
+};
+
+/// One loop nest of a kernel, with nothing left of views or layouts. It holds no address and knows no thread: it is
+/// called for a range of its rows and a range of its columns.
+struct Stage {
+  enum Kind : uint8_t {
+    Map,     ///< Stores each point.
+    Reduce,  ///< Accumulates over `inner`, then stores.
+    Scan,    ///< Accumulates over `inner` in order, and stores at each point.
+    Scatter, ///< Goes over `inner` in order, and combines the value into the store's place by `combine`.
+    Check,   ///< Reports `offender` if `condition` fails anywhere.
+    Sort,    ///< Stores the order of the values along `inner`. The one load and the store are linear.
+  };
+  Kind kind = Map;
+  Combine combine = Combine::Set;
+  bool descending = false;
+  int condition = -1;
+  int offender = -1;
+
+  std::vector<Atom> atoms;
+  std::vector<Expr> exprs;
+  SmallVector<Accumulator, 1> accumulators;
+  SmallVector<Store, 1> stores;
+  SmallVector<Slot> slots;
+
+  // The variables, each list from outermost to innermost. A row is a value of all of `rows`.
+  SmallVector<int> rows;
+  /// Those of a tiled product that only `factor` has. With the tiles along `vector` they number its columns.
+  SmallVector<int> panels;
+  SmallVector<int> inner;
+  /// Runs along the lanes: the last of `inner`, or else in no list, and then its values are the columns. May be -1.
+  int vector = -1;
+  int64_t lanes = 1;
+  std::optional<Tile> tile;
+  /// For a map that transposes: the last of `rows`, along which it loads. Else -1.
+  int transposed = -1;
+  /// Estimated processor cycles for the whole stage.
+  double cycles = 0;
+
+  int64_t extent(int variable) const { return atoms[variable].range.high + 1; }
+  int64_t extent(ArrayRef<int> variables) const;
+  Interval rangeOf(const Index &index) const;
+  Variables variablesOf(const Index &index) const;
+  /// The change in `index` for a step of `variable`, if that is the same everywhere.
+  std::optional<int64_t> strideOf(const Index &index, int variable) const;
+  /// The load under an expression that only converts one, else null.
+  const Expr *loadUnder(int expr) const;
+  /// Marks `roots` and all that they read, without going into accumulators.
+  std::vector<bool> cone(ArrayRef<int> roots) const;
+  /// What the accumulators read, and what the stores or the check read.
+  SmallVector<int> accumulatedRoots() const;
+  SmallVector<int> storedRoots() const;
+
+  bool hasColumns() const { return vector >= 0 && !llvm::is_contained(inner, vector); }
+  int64_t tileWidth() const { return tile->vectors * lanes; }
+  int64_t rowCount() const { return extent(rows); }
+  int64_t columnCount() const;
+  /// Where there are rows, a range of columns starts at a multiple of this.
+  int64_t columnStep() const { return tile || !hasColumns() ? 1 : lanes; }
+  /// The outermost variable, by which stages share out their work alike; -1 if there is none.
+  int leading() const { return !rows.empty() ? rows.front() : hasColumns() ? vector : -1; }
+};
+
+/// Prints all that the stage's code depends on, so equal text means equal code.
+raw_ostream &operator<<(raw_ostream &out, const Stage &stage);
+
+} // namespace gradus

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ir/DType.h"
+
+namespace gradus {
+
+/// What the kernel passes need to know of a processor. The defaults describe AVX2.
+struct Target {
+  int64_t vectorBytes = 32;
+  int64_t vectorRegisters = 16;
+  /// One instruction multiplies pairs of bfloat16 and adds both products to a float.
+  bool hasBFloat16Dot = false;
+  /// One instruction rounds floats to bfloat16.
+  bool roundsToBFloat16 = false;
+  unsigned threads = 1;
+
+  int64_t lanes(DType dtype = DType::Float) const { return vectorBytes / byteSize(computeType(dtype)); }
+  /// The vectors across a product's register tile. With six rows they fill three quarters of the registers.
+  int64_t tileVectors() const { return vectorRegisters / 8; }
+};
+
+} // namespace gradus
