@@ -74,11 +74,8 @@ Error fromJson(StringRef text, Checkpoint &checkpoint) {
 
 void write(const std::string &path, const RunState &state, const RunRecord &record) {
   try {
-    // Hugging Face's loaders ask for `format`.
     state.saveAll(path, record.step,
-                  {{"format", "pt"},
-                   {VersionKey, std::to_string(CheckpointVersion)},
-                   {RecordKey, toJson(record, state.buffers())}});
+                  {{VersionKey, std::to_string(CheckpointVersion)}, {RecordKey, toJson(record, state.buffers())}});
   } catch (Diagnostic &failure) {
     if (fs::exists(path))
       failure.note({}, gradus::format("the previous checkpoint, {0}, is whole and unchanged", path));

@@ -7,6 +7,8 @@ namespace gradus {
 
 RunState::RunState(Backend &backend, Model model, ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom)
     : state(backend.createState()), bufferNames(std::move(model.buffers)), metadata(std::move(model.metadata)) {
+  // Hugging Face's loaders ask for it.
+  metadata.try_emplace("format", "pt");
   auto lookUp = [&](StringRef name) {
     auto found = model.tensors.find(name.str());
     return found == model.tensors.end() ? Tensor() : found->second;

@@ -84,7 +84,7 @@ BAD = [
     (safetensors("C64"), "element type C64"),
     (safetensors(__metadata__={"a": 1}), "not a map of strings"),
     (framed(b'{"x":' + b"[" * 10**6), "nested more than"),
-    (struct.pack("<Q", 2**62) + b'{"x"', "past the limit"),
+    (struct.pack("<Q", 2**62 + 1) + b'{"x"', "past the limit"),
     (npy("<c8"), "element type is '<c8'"),
     (npy([("a", "<f4")]), "element type is 'structured'"),
     (npy(shape="ab"), "not a tuple of sizes"),
