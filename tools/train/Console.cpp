@@ -43,6 +43,18 @@ int64_t columnsOf(int descriptor) {
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
+/// Breaks between parts, where a terminal would break within a number.
+std::string wrapped(ArrayRef<std::string> parts, size_t columns) {
+  std::string text = parts.front();
+  size_t lineStart = 0;
+  for (const std::string &part : parts.drop_front()) {
+    if (text.size() - lineStart + 2 + part.size() >= columns)
+      lineStart = (text += '\n').size();
+    text += "  " + part;
+  }
+  return text;
+}
+
 } // namespace
 
 Console::Console(int descriptor)
@@ -112,7 +124,7 @@ void Console::report(const Report &report) {
     parts.push_back(gradus::format("data {0} s, forward {1} s, backward {2} s, update {3} s",
                                    number(report.dataSeconds), number(forward), number(backward), number(update)));
   }
-  printLine(llvm::join(parts, "  "));
+  printLine(isTerminal ? wrapped(parts, columnsOf(descriptor)) : llvm::join(parts, "  "));
 }
 
 void Console::profile(ArrayRef<ProgramProfile> programs) {
