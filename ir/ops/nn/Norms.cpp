@@ -86,7 +86,7 @@ void requireChannels(Val x, ArrayRef<OptionalVal> parameters) {
 }
 
 /// Moves a running statistic toward the mean of `observed` over the batch, where the outcome is finite.
-void track(OptionalVal running, Val observed, double momentum) {
+void track(OptionalVal running, Val observed, Val momentum) {
   if (!running)
     return;
   Val pull = reshape(meanOver(observed, {0}), running->sizes()) * momentum;
@@ -96,7 +96,7 @@ void track(OptionalVal running, Val observed, double momentum) {
 
 template <bool AcrossBatch>
 Val channelNorm(Val x, OptionalVal weight, OptionalVal bias, OptionalVal runningMean, OptionalVal runningVariance,
-                bool training, double momentum, double eps) {
+                bool training, Val momentum, double eps) {
   requireFloating(x);
   if (x.numel() == 0)
     return x;
