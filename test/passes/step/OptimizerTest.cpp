@@ -92,7 +92,7 @@ TEST_P(RandomTraining, MatchesTheTextbook) {
     return Tensors{{"ids", longs(ids)}, {"x", tensorOf(dtype, {Count, Width}, x)}};
   };
   Stepper stepper(Lookup, {{"table", tensorOf(dtype, {Height, Width}, expected.weights)}},
-                  {batchOf(Numbers(Count), draw(Count * Width))}, options);
+                  {batchOf(Numbers(Count), draw(Count * Width))}, options, {}, GetParam() < 24 ? "cpu" : "reference");
 
   int64_t skipped = 0;
   for (int step = 0; step < 6; ++step) {

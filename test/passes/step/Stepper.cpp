@@ -28,8 +28,8 @@ void expectNear(const Numbers &actual, const Numbers &expected, double tolerance
 std::string failureOf(function_ref<void()> work) { return llvm::toString(guarded(work)); }
 
 Stepper::Stepper(const std::string &text, const Tensors &model, const std::vector<Tensors> &batches, StepOptions given,
-                 const std::vector<MicroBatch> &positions)
-    : backend(throwIf(createBackend("reference", {.threads = 1}))), state(backend->createState()), model(model),
+                 const std::vector<MicroBatch> &positions, StringRef backendName)
+    : backend(throwIf(createBackend(backendName, {.threads = 1}))), state(backend->createState()), model(model),
       options(std::move(given)), source(throwIf(readGraph("test.ir", text))) {
   for (const auto &[name, tensor] : model) {
     options.parameters.push_back(name);

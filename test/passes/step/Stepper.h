@@ -16,12 +16,12 @@ inline Tensor longs(const Numbers &values) { return tensorOf(DType::Long, {int64
 Numbers numbersOf(const Tensor &tensor);
 void expectNear(const Numbers &actual, const Numbers &expected, double tolerance = 1e-6);
 
-/// Trains a graph on the reference backend, a batch at a time. Bad input throws a `Diagnostic`.
+/// Trains a graph a batch at a time. Bad input throws a `Diagnostic`.
 class Stepper {
 public:
   /// Every tensor of `model` is a parameter. There is one variant for each batch, of that batch's sizes.
   Stepper(const std::string &text, const Tensors &model, const std::vector<Tensors> &batches, StepOptions options,
-          const std::vector<MicroBatch> &positions = {});
+          const std::vector<MicroBatch> &positions = {}, StringRef backendName = "reference");
 
   StepReport run(const Tensors &batch, size_t variant = 0);
   Numbers operator[](StringRef name) const { return numbersOf(state->get(name)); }
