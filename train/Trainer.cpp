@@ -63,9 +63,11 @@ private:
       checkpoints.emplace(options.checkpointDirectory);
     checkOutputPaths(options);
     BackendOptions backendOptions = options.backend;
+    backendOptions.flushSubnormals = true;
     if (options.hogwild)
       backendOptions.threads = 1;
     backend = throwIf(createBackend(options.backendName, backendOptions));
+    stepOptions.precision.isPrecisionNative = backend->isNative(stepOptions.precision.precision);
 
     std::optional<Checkpoint> resumed;
     if (options.resume && checkpoints && checkpoints->hasLast())
