@@ -233,14 +233,16 @@ void findRowLocalSlots(Stage &stage) {
 
 } // namespace
 
-void arrange(Stage &stage, const Target &target) {
+void orderLoops(Stage &stage) {
   mergeLoops(stage, stage.rows, false);
   mergeLoops(stage, stage.inner, stage.kind != Stage::Reduce);
   if (!stage.stores.empty())
     sortByStride(stage.rows, stage.stores[0].index);
   if (stage.kind == Stage::Reduce && mainLoad(stage))
     sortByStride(stage.inner, mainLoad(stage)->index);
+}
 
+void arrange(Stage &stage, const Target &target) {
   if (stage.kind == Stage::Sort)
     stage.cycles = 8.0 * stage.rowCount() * stage.extent(stage.inner) * llvm::Log2_64(stage.extent(stage.inner));
   else if (!tryTile(stage, target) && !tryTranspose(stage, target))

@@ -5,8 +5,11 @@
 
 namespace gradus {
 
-/// Maps a stage's loops to a processor: merges those that are contiguous, orders them, and chooses the one along the
-/// lanes and a product's tile. Before, every variable is in `rows` or `inner`.
+/// Merges the loops that are contiguous in every access, and orders the rest as memory is ordered.
+void orderLoops(Stage &stage);
+
+/// Maps ordered loops to a processor: chooses the one along the lanes, and a product's tile. Before, every variable is
+/// in `rows` or `inner`.
 void arrange(Stage &stage, const Target &target);
 
 } // namespace gradus

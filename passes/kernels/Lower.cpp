@@ -109,10 +109,10 @@ void describeSequence(StageBuilder &builder, const Node &root, const Value &outp
 
 } // namespace
 
-SmallVector<Stage, 1> lowerKernel(const Node &kernel, LayoutLookup layoutOf, const Target &target) {
+SmallVector<Stage, 1> lowerKernel(const Node &kernel, LayoutLookup layoutOf) {
   SmallVector<Stage, 1> stages;
   auto add = [&](function_ref<void(StageBuilder &)> describe) {
-    arrange(stages.emplace_back(StageBuilder::build(kernel, layoutOf, describe)), target);
+    orderLoops(stages.emplace_back(StageBuilder::build(kernel, layoutOf, describe)));
   };
   auto addCopy = [&](const Value &part, int64_t axis, int64_t start) {
     add([&](StageBuilder &builder) {

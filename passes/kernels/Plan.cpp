@@ -1,6 +1,7 @@
 #include "passes/kernels/Plan.h"
 
 #include "passes/kernels/Allocate.h"
+#include "passes/kernels/Arrange.h"
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Schedule.h"
@@ -60,7 +61,8 @@ private:
       addBuffer(*output, Buffer::Arena, 0);
     if (!kernel.outputs().empty() && product(kernel.output()->type.sizes()) == 0)
       return;
-    for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); }, target)) {
+    for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); })) {
+      arrange(stage, target);
       int launch = plan.launches.size();
       if (stage.kind == Stage::Check) {
         reports[&kernel] = plan.buffers.size();
