@@ -72,7 +72,8 @@ private:
       return level == Level::O3 ? options.precision : DType::Float;
     if (op.autocast == Autocast::Lower)
       return options.precision;
-    if (level != Level::O1) {
+    // Casting a table to look a few rows up would cost more than the lookup, and make its gradient dense.
+    if (level != Level::O1 && !op.name().starts_with("aten::embedding")) {
       // Arithmetic on 0-d tensors, and the last step, belong to the loss.
       bool hasAxes = llvm::any_of(values, [](Val value) { return value.rank() > 0; });
       if (computesLoss(node))

@@ -41,8 +41,9 @@ bool keepsLayout(const Operator &op) {
   StringRef name = op.name();
   return llvm::any_of(op.schema.arguments, [](const Parameter &p) { return p.name == "memory_format"; }) ||
          op.aliasing == Aliasing::IfBodyIsIdentity ||
-         (llvm::is_contained<StringRef>(
-              {"Arithmetic", "Mathematical functions", "Comparisons and logic", "Activations"}, op.family) &&
+         (llvm::is_contained<StringRef>({"Arithmetic", "Mathematical functions", "Comparisons and logic",
+                                         "Clamping and selection", "Activations"},
+                                        op.family) &&
           !name.contains("softmax"));
 }
 

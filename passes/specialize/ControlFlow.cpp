@@ -28,6 +28,8 @@ private:
   llvm::SaveAndRestore<Builder::Cursor> cursor;
 };
 
+Val asScalar(Val value, DType dtype) { return convert(reshape(value, {}), dtype); }
+
 /// What leaves a block: its results, and the contents of the cells from outside that it has changed.
 struct Outcome {
   Outline results;
@@ -68,7 +70,7 @@ struct Specializer::LoopState {
 Item Specializer::condition(const Item &item) {
   if (item.is(Kind::Constant))
     return Item::of(Scalar(item.scalar.toBool()));
-  return number(convert(reshape(valueOf(item), {}), DType::Bool));
+  return number(asScalar(valueOf(item), DType::Bool));
 }
 
 void Specializer::failWhere(Val condition, const Raised &raised) {
@@ -126,7 +128,7 @@ Items Specializer::loop(const Node &node, ArrayRef<Item> args) {
   const Block &block = *node.blocks()[0];
   // A count that is a tensor shows a loop that has been kept before.
   bool wasKept = args[0].is(Kind::Tensor);
-  Item maxTrips = args[0].is(Kind::Constant) ? args[0] : number(convert(reshape(valueOf(args[0]), {}), DType::Long));
+  Item maxTrips = args[0].is(Kind::Constant) ? args[0] : number(asScalar(valueOf(args[0]), DType::Long));
   int64_t limit = maxTrips.is(Kind::Constant) ? maxTrips.scalar.toInt() : 0;
   bool isWhile = limit == std::numeric_limits<int64_t>::max();
   auto runTrip = [&](Items state, int64_t trip) {
@@ -135,20 +137,24 @@ Items Specializer::loop(const Node &node, ArrayRef<Item> args) {
   };
 
   Items state = args.drop_front();
+  bool ignoresBudget = strategy != Strategy::KeepLoops;
   for (int64_t trip = 0;; ++trip) {
     moveTo(node);
-    state[0] = condition(state[0]);
-    bool isDecided = state[0].is(Kind::Constant);
-    if ((isDecided && !state[0].scalar.toBool()) || (maxTrips.is(Kind::Constant) && trip >= limit))
+    Item goesOn = condition(state[0]);
+    bool isDecided = goesOn.is(Kind::Constant);
+    if ((isDecided && !goesOn.scalar.toBool()) || (maxTrips.is(Kind::Constant) && trip >= limit))
       return ArrayRef(state).drop_front();
     bool isShort = (isWhile ? trip + 1 : limit) <= MaxUnrolledTrips;
-    bool unrolls = strategy == Strategy::KeepLoops
-                       ? isDecided && isShort && !wasKept && unrolledSteps < MaxUnrolledSteps
-                       : isDecided || (isShort && !isWhile);
-    if (!unrolls || !maxTrips.is(Kind::Constant))
-      return keepLoop(node, maxTrips, trip, state);
+    bool unrolls = ignoresBudget ? isDecided || (isShort && !isWhile)
+                                 : isDecided && isShort && !wasKept && unrolledSteps < MaxUnrolledSteps;
+    if (!unrolls || !maxTrips.is(Kind::Constant)) {
+      bool couldUnroll = isDecided && !wasKept && maxTrips.is(Kind::Constant) && limit <= MaxTripsForFixedSizes;
+      if (std::optional<Items> results = keepLoop(node, args[0], trip, state, couldUnroll))
+        return *results;
+      ignoresBudget = true;
+    }
     int64_t before = heap.spent(), counted = unrolledSteps;
-    state = branch(state[0], [&] { return runTrip(state, trip); }, [&] { return state; });
+    state = branch(goesOn, [&] { return runTrip(state, trip); }, [&] { return state; });
     unrolledSteps = counted + heap.spent() - before;
   }
 }
@@ -171,7 +177,7 @@ bool Specializer::tryLoopBody(const Node &source, Node &kept, int64_t tripsDone,
     auto popTrip = llvm::make_scope_exit([&] { trips.pop_back(); });
     Items next = evaluate(*source.blocks()[0], args);
     moveTo(source);
-    block.terminator().addInput(convert(reshape(valueOf(next[0]), {}), DType::Bool).value());
+    block.terminator().addInput(asScalar(valueOf(next[0]), DType::Bool).value());
     next.erase(next.begin());
     yielded = captureOutcome(outliner, heap, next, block);
   }
@@ -198,11 +204,13 @@ bool Specializer::tryLoopBody(const Node &source, Node &kept, int64_t tripsDone,
   return true;
 }
 
-Items Specializer::keepLoop(const Node &node, const Item &maxTrips, int64_t tripsDone, const Items &start) {
+std::optional<Items> Specializer::keepLoop(const Node &node, const Item &maxTrips, int64_t tripsDone,
+                                           const Items &start, bool needsFixedSizes) {
   leftToData = true;
   Items carried = ArrayRef(start).drop_front();
-  Val count = tripsDone ? valueOf(maxTrips) - tripsDone : convert(valueOf(maxTrips), DType::Long);
-  Val goesOn = valueOf(start[0]);
+  Val count = asScalar(valueOf(maxTrips), DType::Long), goesOn = asScalar(valueOf(start[0]), DType::Bool);
+  if (tripsDone)
+    count = count - tripsDone;
   LoopState state;
   state.common.results = state.initial.results = outliner.capture(Item::tuple(carried), nullptr);
   if (node.input(0)->type.isRanked())
@@ -221,6 +229,11 @@ Items Specializer::keepLoop(const Node &node, const Item &maxTrips, int64_t trip
     failWhere(goesOn & (count > 0), raised);
     return carried;
   }
+  auto varies = [](const Value *input) { return !input->type.isStatic(); };
+  if (needsFixedSizes && llvm::any_of(kept->blocks()[0]->inputs(), varies)) {
+    kept->erase();
+    return std::nullopt;
+  }
 
   builder.cursor.before = kept;
   Vals operands = {count, goesOn};
@@ -234,7 +247,7 @@ Items Specializer::keepLoop(const Node &node, const Item &maxTrips, int64_t trip
   Item results = outliner.rebuild(state.common.results, addOutput);
   for (auto &[cell, outline] : state.common.cells)
     heap.edit(*cell) = outliner.rebuild(outline, addOutput);
-  return results.parts();
+  return results.parts().vec();
 }
 
 Items Specializer::fork(const Node &node, ArrayRef<Item> args) {

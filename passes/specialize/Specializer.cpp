@@ -197,7 +197,12 @@ Items Specializer::evaluate(const Node &node, ArrayRef<Item> args) {
     fail(builder, "takes no block");
   if (overloads[0]->kind != Operator::Kind::Composite)
     return applyPrimitive(node, *overloads[0], args);
-  return call(node, kind, args);
+  Items results = call(node, kind, args);
+  // Releases differ in whether such as `floor` and `pow` give an `int` or a `float`.
+  for (auto [result, output] : llvm::zip(results, node.outputs()))
+    if (std::optional<DType> dtype = numberType(output->type); dtype && result.isNumber())
+      result = result.is(Kind::Constant) ? Item::of(result.scalar.to(*dtype)) : Item::of(convert(result.value, *dtype));
+  return results;
 }
 
 Item Specializer::constant(const Literal &literal, const Type &type) {

@@ -12,6 +12,8 @@ namespace gradus::partial {
 inline constexpr int64_t MaxUnrolledTrips = 512;
 /// ...and only until loops have taken this many steps in all. A step is about one of the user's nodes.
 inline constexpr int64_t MaxUnrolledSteps = 100'000;
+/// A longer loop is still unrolled, up to this many trips, if keeping it would make a size vary.
+inline constexpr int64_t MaxTripsForFixedSizes = 4096;
 /// The steps that an evaluation may take, beyond a fixed number for each node of the graph.
 inline constexpr int64_t MaxSteps = 1'000'000;
 
@@ -93,7 +95,9 @@ private:
   void failWhere(Val condition, const Raised &raised);
   Items branch(const Item &test, Path whenTrue, Path whenFalse);
   Items loop(const Node &node, ArrayRef<Item> args);
-  Items keepLoop(const Node &node, const Item &maxTrips, int64_t tripsDone, const Items &state);
+  /// With `needsFixedSizes`, gives nothing and leaves no trace if the loop would carry a size that varies.
+  std::optional<Items> keepLoop(const Node &node, const Item &maxTrips, int64_t tripsDone, const Items &start,
+                                bool needsFixedSizes);
   bool tryLoopBody(const Node &source, Node &kept, int64_t tripsDone, LoopState &state);
   Items fork(const Node &node, ArrayRef<Item> args);
   Items task(const Node &node);

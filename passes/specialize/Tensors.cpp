@@ -108,7 +108,8 @@ Val Tensors::invert(ArrayRef<const ViewStep *> steps, Val whole, Val part) {
 }
 
 void Tensors::write(TensorObject &tensor, Val value, bool keepsHistory) {
-  if (tensor.layout.overlaps())
+  // PyTorch lets `fill_` and `zero_` through.
+  if (tensor.layout.overlaps() && !value.splat())
     fail(builder, "cannot write to {0}, since several of its elements are one place in memory; clone it first",
          read(tensor));
   value = value.asNumber(false);

@@ -48,7 +48,9 @@ void defineConversions(OpSet &ops) {
           "prim::ImplicitTensorToNum(Tensor a) -> Scalar"},
          "The one element of a tensor.")
       .body(item);
-  script(ops, {"prim::tolist(Tensor self, ...) -> Any"}, "The elements as nested lists of numbers.").body(toList);
+  script(ops, {"prim::tolist(Tensor self, int dim=0, int element_type=0) -> Any"},
+         "The elements as nested lists of numbers.")
+      .body(toList);
   script(ops, {"prim::NumToTensor.Scalar(Scalar a) -> Tensor"}, "A 0-d `Bool`, `Long` or `Double` tensor.")
       .body([](Val a) { return a.asNumber(false); });
 }

@@ -31,8 +31,7 @@ static void defineTypes(OpSet &ops) {
          {"prim::is_cuda(Tensor a) -> bool", "prim::is_meta(Tensor a) -> bool", "prim::is_mkldnn(Tensor a) -> bool",
           "prim::is_nested(Tensor a) -> bool", "prim::is_quantized(Tensor a) -> bool",
           "prim::is_sparse(Tensor a) -> bool", "aten::is_complex(Tensor self) -> bool",
-          "aten::is_autocast_enabled(...) -> bool", "aten::is_autocast_cpu_enabled() -> bool",
-          "aten::has_torch_function(...) -> bool"},
+          "aten::is_autocast_enabled(str? device_type=None) -> bool", "aten::is_autocast_cpu_enabled() -> bool"},
          "False.")
       .body([] { return false; });
 }
