@@ -68,7 +68,8 @@ private:
   std::optional<DType> choose(const Node &node, const Operator &op, const Vals &values) const {
     if (isKept(node) || op.autocast == Autocast::Loss)
       return DType::Float;
-    if (op.autocast == Autocast::Norm)
+    // Under O1 batch norm follows its input, as in PyTorch.
+    if (op.autocast == Autocast::Norm || (level != Level::O1 && op.family == "Normalization"))
       return level == Level::O3 ? options.precision : DType::Float;
     if (op.autocast == Autocast::Lower)
       return options.precision;
