@@ -29,8 +29,8 @@ static std::optional<Failure> attempt(Graph &graph, const Bindings &bindings, co
   } catch (const partial::Raised &raised) {
     return Failure{Diagnostic(raised.location, raised.message), false, specializer->hasLeftToData()};
   } catch (const partial::Exhausted &exhausted) {
-    std::string cause = format(
-        "the graph's loops, lists and strings take more than {0} steps to evaluate before it runs", partial::MaxSteps);
+    std::string cause = format("the graph's loops, lists and views take more than {0} steps to evaluate before it runs",
+                               partial::MaxSteps);
     return Failure{Diagnostic(exhausted.location, cause), true};
   }
   specializer.reset();

@@ -137,7 +137,7 @@ Items Specializer::loop(const Node &node, ArrayRef<Item> args) {
   };
 
   Items state = args.drop_front();
-  bool ignoresBudget = strategy != Strategy::KeepLoops;
+  bool ignoresBudget = rehearsal || (strategy == Strategy::UnrollLoops && (isWhile || limit <= MaxSteps));
   for (int64_t trip = 0;; ++trip) {
     moveTo(node);
     Item goesOn = condition(state[0]);

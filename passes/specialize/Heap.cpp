@@ -29,12 +29,18 @@ Item &Heap::change(Cell &cell) {
     return edit(cell);
   llvm::SetVector<Cell *> aliases;
   aliases.insert(&cell);
-  for (auto links : {&Cell::origins, &Cell::standIns})
-    for (size_t index = 0; index < aliases.size(); ++index)
-      for (Cell *other : aliases[index]->*links)
-        if (cell.isStorage || !other->isStorage)
-          aliases.insert(other);
-  spend(aliases.size() / 16);
+  auto include = [&](ArrayRef<Cell *> others) {
+    for (Cell *other : others)
+      if (cell.isStorage || !other->isStorage)
+        aliases.insert(other);
+  };
+  // The change that made an origin unknown has reached all that lies behind it.
+  for (size_t index = 0; index < aliases.size(); ++index)
+    if (!aliases[index]->contents.is(Item::Kind::Unknown))
+      include(aliases[index]->origins);
+  for (size_t index = 0; index < aliases.size(); ++index)
+    include(aliases[index]->standIns);
+  spend(aliases.size() / 4);
   Item unknown = Item::unknown(gradus::format(
       "the data decide whether the change in place on line {0} reaches a value that is used here; clone one of the two",
       builder.cursor.location.line));

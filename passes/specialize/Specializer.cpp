@@ -20,7 +20,7 @@ void walkWithSubgraphs(const Graph &graph, function_ref<void(const Node &)> visi
 }
 
 int64_t budgetFor(const Graph &graph) {
-  constexpr int64_t StepsPerNode = 32;
+  constexpr int64_t StepsPerNode = 8;
   int64_t budget = MaxSteps;
   walkWithSubgraphs(graph, [&](const Node &node) { budget += StepsPerNode * (1 + node.inputs().size()); });
   return budget;

@@ -15,7 +15,7 @@ inline constexpr int64_t MaxUnrolledSteps = 100'000;
 /// A longer loop is still unrolled, up to this many trips, if keeping it would make a size vary.
 inline constexpr int64_t MaxTripsForFixedSizes = 4096;
 /// The steps that an evaluation may take, beyond a fixed number for each node of the graph.
-inline constexpr int64_t MaxSteps = 1'000'000;
+inline constexpr int64_t MaxSteps = 500'000;
 
 enum class Strategy : uint8_t {
   KeepLoops,     ///< Unrolls within the budget.

@@ -5,6 +5,9 @@
 namespace gradus::partial {
 namespace {
 
+/// What it costs to read or write through one view of a chain.
+constexpr int64_t StepsPerView = 4;
+
 Val withHistory(Val value, Val history) {
   if (!isFloating(value.dtype()) || value.value() == history.value())
     return value;
@@ -81,7 +84,7 @@ Val Tensors::read(TensorObject &tensor) {
     }
     outdated.push_back(view);
   }
-  heap.spend(outdated.size());
+  heap.spend(StepsPerView * outdated.size());
   for (TensorObject *view : llvm::reverse(outdated)) {
     for (const ViewStep &step : view->steps)
       value = replay(step, value);
@@ -117,7 +120,7 @@ void Tensors::write(TensorObject &tensor, Val value, bool keepsHistory) {
   SmallVector<const ViewStep *> upward;
   auto downward = [&] { return llvm::to_vector(llvm::reverse(upward)); };
   for (TensorObject *view = &tensor; view->parent; view = view->parent) {
-    heap.spend(1);
+    heap.spend(StepsPerView);
     if (view->history && !isDetached) {
       Val history = invert(downward(), read(*view), value);
       heap.edit(*view->history) = Item::of(history);

@@ -63,7 +63,7 @@ static void defineDicts(OpSet &ops) {
   script(ops, {"aten::__contains__.Dict(Dict(k, t) self, k key) -> bool"}, "`key in self`.");
   script(ops, {"aten::keys(Dict(k, t) self) -> k[]"}, "The keys, in the order of their insertion.");
   script(ops, {"aten::values.Dict(Dict(k, t) self) -> t[]"}, "The values.");
-  script(ops, {"aten::items(Dict(k, t) self) -> (k, t)[]"}, "The pairs of key and value.");
+  script(ops, {"aten::items(Dict(k, t) self) -> ((k, t)[])"}, "The pairs of key and value.");
 }
 
 void defineContainers(OpSet &ops) {
