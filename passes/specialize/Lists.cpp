@@ -275,6 +275,12 @@ ArrayRef<Builtin> listBuiltins() {
          return Items{call.state.heap.list(both)};
        }},
       {"aten::mul", Kind::List, 2, 2, [](C call) { return repeated(call, call.args[0], call.integer(1)); }},
+      {"aten::mul_", Kind::List, 2, 2,
+       [](C call) {
+         Items all = call.state.itemsOf(repeated(call, call.args[0], call.integer(1))[0]);
+         editElements(call) = all;
+         return Items{call.args[0]};
+       }},
       {"aten::mul", Kind::Constant, 2, 2,
        [](C call) {
          return call.args[1].is(Kind::List) ? repeated(call, call.args[1], call.integer(0))

@@ -34,6 +34,7 @@ static void defineLists(OpSet &ops) {
   script(ops, {"aten::add.t(t[] a, t[] b) -> t[]"}, "The items of `a`, then those of `b`.");
   script(ops, {"aten::mul.left_t(t[] l, int n) -> t[]", "aten::mul.right_(int n, t[] l) -> t[]"},
          "The items, `n` times over.");
+  script(ops, {"aten::mul_.t(t[] l, int n) -> t[]"}, "`l *= n`.");
   script(ops, {"aten::index.t(t[] self, t el) -> int"}, "`self.index(el)`.");
   script(ops, {"aten::count.t(t[] self, t el) -> int"}, "`self.count(el)`.");
   script(ops, {"aten::__contains__.t(t[] l, t item) -> bool"}, "`item in l`.");

@@ -80,6 +80,8 @@ void defineOperators(OpSet &ops) {
   script(ops, binary("aten::mul"), "`a * b`.").body(apply<Primitive::Mul>);
   script(ops, binary("aten::div", "float"), "`a / b`.").body([](Val a, Val b) { return real(a) / real(b); });
   script(ops, binary("aten::floordiv"), "`a // b`.").body(floorDivide);
+  script(ops, {"aten::__round_to_zero_floordiv.int(int a, int b) -> int"}, "`a / b`, rounded toward zero.")
+      .body([](Val a, Val b) { return a / divisor(a, b); });
   script(ops, binary("aten::remainder"), "`a % b`, which has the sign of `b`.").body(remainder);
   script(ops, binary("aten::fmod", "float"), "`math.fmod(a, b)`.").body([](Val a, Val b) { return real(a) % real(b); });
   script(ops, binary("aten::pow", "float"), "`a ** b`.").body([](Val a, Val b) { return pow(real(a), real(b)); });

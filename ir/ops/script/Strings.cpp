@@ -1,5 +1,7 @@
 #include "ir/ops/script/Script.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace gradus {
 
 void defineStrings(OpSet &ops) {
@@ -21,6 +23,21 @@ void defineStrings(OpSet &ops) {
       });
   script(ops, {"aten::lower(str self) -> str"}, "`self.lower()`.").body([](StringRef text) { return text.lower(); });
   script(ops, {"aten::upper(str self) -> str"}, "`self.upper()`.").body([](StringRef text) { return text.upper(); });
+  script(ops, {"aten::Int.str(str a) -> int"}, "`int(a)`.").body([](Builder &builder, StringRef text) {
+    int64_t number = 0;
+    if (text.trim().getAsInteger(10, number))
+      fail(builder, "'{0}' is no integer", text);
+    return number;
+  });
+  script(ops, {"aten::Float.str(str a) -> float"}, "`float(a)`.").body([](Builder &builder, StringRef text) {
+    double number = 0;
+    if (text.trim().empty() || !llvm::to_float(text.trim(), number))
+      fail(builder, "'{0}' is no number", text);
+    return number;
+  });
+  script(ops, {"prim::EnumName(str member) -> str"}, "The name of an enum's member.").body([](StringRef member) {
+    return member.rsplit('.').second;
+  });
   script(ops, {"aten::device(str a) -> Device"}, "The device of this name.").body([](StringRef name) { return name; });
   script(ops, {"prim::type(Device self) -> str"}, "A device's name without its number.").body([](StringRef device) {
     return device.split(':').first;
