@@ -102,6 +102,8 @@ private:
 
   void openData() {
     data.emplace(options.dataFiles, *options.graph, bindings, "--data");
+    if (options.shuffle)
+      data->expectShuffling();
     plan = StepPlan::of(options, *data);
     for (const auto &[name, files] : options.validationFiles)
       validationSets.emplace_back(name, files, options.validationGraph ? *options.validationGraph : *options.graph,

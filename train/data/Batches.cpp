@@ -6,39 +6,56 @@
 
 namespace gradus {
 
+/// Finding a row takes about as long as copying this many bytes.
+static constexpr int64_t MissCost = 256;
+/// Less is done before other threads could start.
+static constexpr int64_t MinSharedCost = 32 << 10;
+
 Batch BatchPlan::batch(int64_t number) const {
   int64_t perEpoch = batchesPerEpoch();
   int64_t first = number % perEpoch * batchSize;
   return {number / perEpoch, first, std::min(batchSize, rows - first)};
 }
 
-Feeder::Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows)
-    : plan(plan), feeds(columns.size()), rows(batchRows) {
+Feeder::Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows, Threads threads)
+    : plan(plan), threads(std::move(threads)), feeds(columns.size()), rows(batchRows) {
   for (auto [position, column] : llvm::enumerate(columns)) {
-    if (column && column->hasRows())
-      sources.push_back({column, position, Tensor(column->dtype(), column->typeOf(batchRows).sizes())});
-    else if (column)
+    if (!column)
+      continue;
+    if (!column->hasRows()) {
       feeds[position] = column->constant();
+      continue;
+    }
+    sources.push_back({column, position, Tensor(column->dtype(), column->typeOf(batchRows).sizes())});
   }
 }
 
-void Feeder::listRows(const Batch &batch) {
-  std::iota(rows.begin(), rows.end(), batch.first);
+void Feeder::gather(const Batch &batch, int64_t begin, int64_t end) {
+  llvm::MutableArrayRef<int64_t> some(rows.data() + begin, end - begin);
+  std::iota(some.begin(), some.end(), batch.first + begin);
   if (plan.shuffleSeed)
-    llvm::transform(rows, rows.begin(), Permutation(plan.rows, *plan.shuffleSeed, batch.epoch));
+    llvm::transform(some, some.begin(), Permutation(plan.rows, *plan.shuffleSeed, batch.epoch));
+  for (const Source &source : sources)
+    if (source.isGathered)
+      source.column->gather(some, source.buffer.data() + begin * source.column->rowBytes());
 }
 
 llvm::MutableArrayRef<Tensor> Feeder::load(const Batch &batch) {
   assert(batch.count == rows.size());
-  bool listed = false;
-  for (const auto &[column, position, buffer] : sources) {
-    if (!plan.shuffleSeed && (feeds[position] = column->slice(batch.first, batch.count)))
+  int64_t cost = 0;
+  for (auto &[column, position, buffer, isGathered] : sources) {
+    isGathered = plan.shuffleSeed || !(feeds[position] = column->slice(batch.first, batch.count));
+    if (!isGathered)
       continue;
-    if (!std::exchange(listed, true))
-      listRows(batch);
-    column->gather(rows, buffer);
     feeds[position] = buffer;
+    cost += batch.count * (column->rowBytes() + MissCost);
   }
+  if (threads && cost >= MinSharedCost)
+    threads([&](unsigned index, unsigned count) {
+      gather(batch, batch.count * index / count, batch.count * (index + 1) / count);
+    });
+  else if (cost > 0)
+    gather(batch, 0, batch.count);
   return feeds;
 }
 

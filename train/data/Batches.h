@@ -2,6 +2,8 @@
 
 #include "train/data/Column.h"
 
+#include <functional>
+
 namespace gradus {
 
 /// The rows of one batch: `count` positions from `first` in an epoch's order.
@@ -30,8 +32,12 @@ struct BatchPlan {
 /// The feeds of one program, for batches of one size. Loading a batch allocates nothing.
 class Feeder {
 public:
+  using Work = function_ref<void(unsigned index, unsigned count)>;
+  /// Calls the work once for each index, on threads of its choice, and waits for all.
+  using Threads = std::function<void(Work)>;
+
   /// A null column stands for a feed that the caller sets.
-  Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows);
+  Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows, Threads threads = {});
 
   /// The feeds stay valid until the next call.
   llvm::MutableArrayRef<Tensor> load(const Batch &batch);
@@ -41,11 +47,13 @@ private:
     const Column *column;
     size_t position;
     Tensor buffer;
+    bool isGathered = false;
   };
 
-  void listRows(const Batch &batch);
+  void gather(const Batch &batch, int64_t begin, int64_t end);
 
   BatchPlan plan;
+  Threads threads;
   std::vector<Source> sources;
   std::vector<Tensor> feeds;
   std::vector<int64_t> rows;

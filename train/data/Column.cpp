@@ -3,6 +3,9 @@
 #include "ir/Diagnostic.h"
 #include "train/files/TensorFile.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 namespace gradus {
 
 /// A row is asked for this many rows before it is copied, so that several misses of cache and TLB overlap.
@@ -10,6 +13,13 @@ static constexpr size_t PrefetchedRows = 4;
 /// The processor's own prefetcher follows a row from here on.
 static constexpr int64_t PrefetchedBytes = 256;
 static constexpr int64_t CacheLine = 64;
+/// A smaller column is taken to stay in the file cache, where reading ahead brings it fastest.
+static constexpr int64_t MinUncachedBytes = int64_t{4} << 30;
+
+static void advise(const std::byte *begin, int64_t count, int advice) {
+  uintptr_t offset = reinterpret_cast<uintptr_t>(begin) % getpagesize();
+  madvise(const_cast<std::byte *>(begin - offset), count + offset, advice);
+}
 
 static ArrayRef<int64_t> rowSizes(const Tensor &tensor) { return tensor.sizes().drop_front(tensor.rank() > 0); }
 
@@ -78,8 +88,23 @@ Tensor Column::slice(int64_t first, int64_t count) const {
   return shard.tensor.rows(first - shard.begin, count);
 }
 
-void Column::gather(ArrayRef<int64_t> rows, const Tensor &batch) const {
-  int64_t batchRowBytes = rowElements * byteSize(type);
+void Column::expectShuffling() {
+  int64_t bytes = 0;
+  for (const Shard &shard : shards)
+    bytes += shard.tensor.byteCount();
+  if (bytes < MinUncachedBytes)
+    return;
+  // By default each miss reads megabytes around its row, and they are evicted before their turn comes.
+  for (const Shard &shard : shards)
+    advise(shard.tensor.data(), shard.tensor.byteCount(), MADV_RANDOM);
+  readsRowsAhead = shards.front().rowBytes > getpagesize();
+}
+
+void Column::gather(ArrayRef<int64_t> rows, std::byte *batch) const {
+  if (readsRowsAhead)
+    for (int64_t row : rows)
+      advise(shardOf(row).address(row), shardOf(row).rowBytes, MADV_WILLNEED);
+  int64_t batchRowBytes = rowBytes();
   for (size_t ahead = 0; ahead < rows.size() + PrefetchedRows; ++ahead) {
     if (ahead < rows.size()) {
       const Shard &shard = shardOf(rows[ahead]);
@@ -92,7 +117,7 @@ void Column::gather(ArrayRef<int64_t> rows, const Tensor &batch) const {
     if (ahead >= PrefetchedRows) {
       size_t at = ahead - PrefetchedRows;
       const Shard &shard = shardOf(rows[at]);
-      shard.convert(shard.address(rows[at]), batch.data() + at * batchRowBytes, rowElements);
+      shard.convert(shard.address(rows[at]), batch + at * batchRowBytes, rowElements);
     }
   }
 }

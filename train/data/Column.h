@@ -18,6 +18,8 @@ public:
   DType dtype() const { return type; }
   bool hasRows() const { return shards.front().tensor.rank() > 0; }
   int64_t rows() const { return shards.back().end; }
+  /// In a batch.
+  int64_t rowBytes() const { return rowElements * byteSize(type); }
   Type typeOf(int64_t rows) const;
   /// The file, and how many more there are.
   std::string origin() const;
@@ -26,8 +28,10 @@ public:
   Tensor constant() const;
   /// Rows that follow each other, without a copy. No tensor if they span shards, or need converting or aligning.
   Tensor slice(int64_t first, int64_t count) const;
-  /// Copies the listed rows into `batch`.
-  void gather(ArrayRef<int64_t> rows, const Tensor &batch) const;
+  /// Copies the listed rows to `batch`, one after the other.
+  void gather(ArrayRef<int64_t> rows, std::byte *batch) const;
+  /// Tells the system that rows will be read in no order, if there are so many that they may not stay in memory.
+  void expectShuffling();
 
 private:
   struct Shard {
@@ -45,6 +49,7 @@ private:
 
   DType type;
   int64_t rowElements;
+  bool readsRowsAhead = false;
   std::string firstPath;
   std::vector<Shard> shards;
 };

@@ -123,6 +123,11 @@ const Column *Dataset::column(StringRef name) const {
   return found == columns.end() ? nullptr : &found->second;
 }
 
+void Dataset::expectShuffling() {
+  for (Column &column : llvm::make_second_range(columns))
+    column.expectShuffling();
+}
+
 Bindings Dataset::bind(Bindings model, int64_t rows) const {
   for (const auto &[name, column] : columns)
     if (model.tensors.try_emplace(name, column.typeOf(rows)).second && !column.hasRows())
@@ -180,7 +185,7 @@ std::string Dataset::fingerprint() const {
   for (const auto &[name, column] : columns) {
     Tensor rows = column.hasRows() ? Tensor(column.dtype(), column.typeOf(HashedRows).sizes()) : column.constant();
     if (column.hasRows())
-      column.gather(sample, rows);
+      column.gather(sample, rows.data());
     uint64_t hash = llvm::xxh3_64bits(ArrayRef(rows.dataAs<uint8_t>(), rows.byteCount()));
     parts.push_back(gradus::format("{0}: {1} #{2:x-8}", name, column.typeOf(rowCount), static_cast<uint32_t>(hash)));
   }

@@ -21,6 +21,7 @@ public:
   std::optional<int64_t> declaredBatchSize() const;
   /// Null if there is no such column.
   const Column *column(StringRef name) const;
+  void expectShuffling();
   /// `model` and the columns, for a batch of `rows`.
   Bindings bind(Bindings model, int64_t rows) const;
 

@@ -1,6 +1,8 @@
 #include "train/StepPlan.h"
 #include "train/data/Permutation.h"
 
+#include "llvm/ADT/Sequence.h"
+
 #include <gtest/gtest.h>
 #include <numeric>
 
@@ -56,6 +58,24 @@ TEST(Feeder, CopiesOnlyABatchThatSpansShards) {
   EXPECT_EQ(feeder.load(plan.batch(2))[0].data(), second.rows(1, 2).data());
 }
 
+TEST(Feeder, GathersTheSameBatchOnAnyNumberOfThreads) {
+  Tensor data(DType::Long, {50, 1024});
+  std::iota(data.dataAs<int64_t>(), data.dataAs<int64_t>() + data.numel(), 0);
+  Column column(data, "file");
+  BatchPlan plan{.rows = 50, .batchSize = 20, .shuffleSeed = 1};
+  Feeder alone({&column}, plan, 20);
+  for (unsigned count : {2, 7, 64}) {
+    bool wasShared = false;
+    Feeder shared({&column}, plan, 20, [&](Feeder::Work work) {
+      wasShared = true;
+      for (unsigned index = count; index--;)
+        work(index, count);
+    });
+    EXPECT_TRUE(shared.load(plan.batch(1))[0] == alone.load(plan.batch(1))[0]);
+    EXPECT_TRUE(wasShared);
+  }
+}
+
 TEST(Column, ConvertsWithinACategoryAsScalarsDo) {
   for (DType from : allDTypes()) {
     for (DType to : allDTypes()) {
@@ -64,7 +84,7 @@ TEST(Column, ConvertsWithinACategoryAsScalarsDo) {
       Tensor source = Tensor::of(from, {3}, {-3, 0, 100.7}), batch(to, {3});
       Column column(source, "file");
       column.convertTo(to);
-      column.gather({2, 0, 1}, batch);
+      column.gather({2, 0, 1}, batch.data());
       EXPECT_TRUE(batch == Tensor::of(to, {3}, {source.get(2), source.get(0), source.get(1)}))
           << nameOf(from).str() << " to " << nameOf(to).str();
     }
