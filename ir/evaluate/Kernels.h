@@ -51,10 +51,10 @@ Tensor expanded(const Node &node, const Tensor &x, ArrayRef<int64_t> sizes);
 /// Calls `work` with an unsigned integer as wide as an element, for code that only moves bits.
 template <class F> void withWord(DType dtype, F work) {
   switch (byteSize(dtype)) {
-  case 1: return work(uint8_t());
-  case 2: return work(uint16_t());
-  case 4: return work(uint32_t());
-  default: return work(uint64_t());
+  case 1: return work(static_cast<uint8_t>(0));
+  case 2: return work(static_cast<uint16_t>(0));
+  case 4: return work(static_cast<uint32_t>(0));
+  default: return work(static_cast<uint64_t>(0));
   }
 }
 

@@ -5,17 +5,17 @@ namespace {
 
 template <class From, class To> void cast(const From *from, To *to, int64_t count) {
   for (int64_t i = 0; i < count; ++i)
-    to[i] = static_cast<To>(from[i]);
+    to[i] = static_cast<To>(from[i]); // NOLINT(bugprone-signed-char-misuse): `Char` is a number.
 }
 
 template <class F> void withInteger(DType dtype, F work) {
   switch (dtype) {
   case DType::Bool:
-  case DType::Byte: return work(uint8_t());
-  case DType::Char: return work(int8_t());
-  case DType::Short: return work(int16_t());
-  case DType::Int: return work(int32_t());
-  default: return work(int64_t());
+  case DType::Byte: return work(static_cast<uint8_t>(0));
+  case DType::Char: return work(static_cast<int8_t>(0));
+  case DType::Short: return work(static_cast<int16_t>(0));
+  case DType::Int: return work(static_cast<int32_t>(0));
+  default: return work(static_cast<int64_t>(0));
   }
 }
 

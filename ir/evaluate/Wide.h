@@ -22,7 +22,9 @@ template <class Wide> std::vector<Wide> loadAll(const Tensor &from) {
 }
 
 /// Calls `work` with a value of the type in which `dtype` is computed.
-template <class F> auto withWide(DType dtype, F work) { return isFloating(dtype) ? work(double()) : work(int64_t()); }
+template <class F> auto withWide(DType dtype, F work) {
+  return isFloating(dtype) ? work(static_cast<double>(0)) : work(static_cast<int64_t>(0));
+}
 
 template <class Wide> Wide toWide(Scalar value) {
   if constexpr (std::floating_point<Wide>)
