@@ -98,7 +98,7 @@ private:
     for (NamedTensor &input : results.written)
       input.tensor = state->get(input.name);
 
-    for (unsigned repeat = 0; repeat < options.repeats; ++repeat) {
+    for (int64_t repeat = 0; repeat < options.repeats; ++repeat) {
       auto start = std::chrono::steady_clock::now();
       throwIf(program->run(feeds).takeError());
       results.seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -12,7 +12,7 @@ struct RunOptions {
   /// The random key.
   int64_t seed = 0;
   /// Further runs, which are only timed.
-  unsigned repeats = 0;
+  int64_t repeats = 0;
 };
 
 struct NamedTensor {

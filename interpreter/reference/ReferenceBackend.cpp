@@ -1,14 +1,12 @@
 #include "interpreter/reference/ReferenceBackend.h"
 
+#include "interpreter/reference/Profiler.h"
 #include "interpreter/reference/TaskPool.h"
 #include "interpreter/reference/Walker.h"
-#include "ir/Evaluate.h"
 #include "passes/Decompose.h"
 #include "passes/Simplify.h"
 
 #include "llvm/ADT/StringMap.h"
-
-#include <chrono>
 
 namespace gradus {
 namespace {
@@ -33,39 +31,6 @@ private:
   llvm::StringMap<Tensor> tensors;
 };
 
-/// Times each node that computes.
-class Profiler {
-public:
-  void beginRun() { runStart = Clock::now(); }
-  std::vector<KernelProfile> kernels() const { return {profiles.rbegin(), profiles.rend()}; }
-
-  Walker::Runner runnerFor(const Node &node) {
-    if (node.primitive() >= Primitive::Write || node.primitive() == Primitive::Constant)
-      return {};
-    profiles.push_back({node.kind().str(), node.location, node.scope});
-    return [this, &node, index = profiles.size() - 1, values = node.capturedValues()](auto captured, auto outputs) {
-      SmallVector<Tensor, 3> operands;
-      for (Value *input : node.inputs())
-        operands.push_back(captured[llvm::find(values, input) - values.begin()]);
-      Clock::time_point start = Clock::now();
-      outputs[0] = evaluate(node, operands);
-      KernelProfile &profile = profiles[index];
-      profile.lastStart = Seconds(start - runStart).count();
-      profile.lastSeconds = Seconds(Clock::now() - start).count();
-      profile.seconds += profile.lastSeconds;
-      ++profile.calls;
-    };
-  }
-
-private:
-  using Clock = std::chrono::steady_clock;
-  using Seconds = std::chrono::duration<double>;
-
-  /// The walker asks for the last node first.
-  std::vector<KernelProfile> profiles;
-  Clock::time_point runStart;
-};
-
 /// A tensor that does not share its elements with a feed, which the caller may change.
 Tensor detached(Tensor tensor) { return tensor.isExclusive() ? tensor : tensor.clone(); }
 
@@ -75,10 +40,7 @@ public:
       : graph(std::move(compiled)), state(state), walker(*graph, walkerOptions(tasks, isProfiled)) {
     for (const Value *input : graph->body().inputs())
       isInState.push_back(state.contains(input->name));
-    for (const Node &node : graph->body().nodes())
-      if (node.primitive() == Primitive::Write && !state.contains(node.input(0)->name))
-        throw Diagnostic(node.location,
-                         gradus::format("the graph writes to %{0}, which is read-only", node.input(0)->name));
+    requireWritesInState(*graph, state);
   }
 
   Expected<ArrayRef<Tensor>> run(ArrayRef<Tensor> feeds) override {
@@ -92,7 +54,7 @@ public:
 private:
   Walker::Options walkerOptions(TaskPool &tasks, bool isProfiled) {
     if (isProfiled)
-      return {.runnerFor = [this](const Node &node) { return profiler.runnerFor(node); }};
+      return {.runnerFor = [this](const Node &node) { return profiler.timedReference(node, /*isFallback=*/false); }};
     return {.tasks = &tasks};
   }
 

@@ -86,7 +86,9 @@ std::optional<Val> foldSmallResult(Val y) {
     return std::nullopt;
   if (isUniform(result))
     return makeSplat(y.builder(), y.type(), result.get(0));
-  return result.numel() <= MaxFoldedElements ? std::optional(y.builder().constant(result)) : std::nullopt;
+  // Arithmetic on an `iota` costs a kernel nothing, where a constant is a load.
+  bool readsIota = llvm::any_of(node.inputs(), [](Value *input) { return input->primitive() == Primitive::Iota; });
+  return !readsIota && result.numel() <= MaxFoldedElements ? std::optional(y.builder().constant(result)) : std::nullopt;
 }
 
 std::optional<Val> dropTrueCheck(Val y) {

@@ -1,4 +1,6 @@
+#include "interpreter/Backend.h"
 #include "ir/Printer.h"
+#include "passes/Autodiff.h"
 #include "passes/Simplify.h"
 #include "test/passes/FiniteDifferences.h"
 
@@ -157,6 +159,25 @@ TEST(RandomProgram, GradientsMatchFiniteDifferences) {
     slopes += comparison.sloped.size();
   }
   EXPECT_GT(slopes, 300);
+}
+
+TEST(RandomProgram, TheCpuBackendGivesTheSameGradients) {
+  std::unique_ptr<Backend> backend = throwIf(createBackend("cpu", {.threads = 2}));
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    ProgramWriter writer(seed);
+    Graph &graph = *writer.program.graph;
+    throwIf(autodiff(graph, writer.parameters));
+    for (const Node &node : graph.body().nodes())
+      if (node.kind() == GradientMarker)
+        llvm::for_each(node.inputs().drop_front(), [&](Value *value) { graph.body().terminator().addInput(value); });
+    std::vector<Tensor> expected = resultsOf(graph, writer.program.inputs);
+
+    std::unique_ptr<State> state = backend->createState();
+    std::unique_ptr<Program> program = throwIf(backend->compile(graph.clone(), *state));
+    for (auto [actual, wanted] : llvm::zip_equal(throwIf(program->run(writer.program.inputs)), expected))
+      for (int64_t i = 0; i < wanted.numel(); ++i)
+        ASSERT_NEAR(actual.get(i).toDouble(), wanted.get(i).toDouble(), 1e-9) << "seed " << seed;
+  }
 }
 
 TEST(RandomProgram, SimplifyKeepsTheResult) {

@@ -1,13 +1,12 @@
 #include "tools/common/InputFlags.h"
 
-#include "tools/common/Tool.h"
+#include "tools/common/Flag.h"
 #include "train/files/TensorFile.h"
 
 namespace gradus {
 namespace {
 
-llvm::cl::list<std::string> inputFlags("inputs", llvm::cl::value_desc("FILE"), llvm::cl::cat(toolOptions()),
-                                       llvm::cl::desc("A file of tensors for the graph's inputs; may repeat"));
+RepeatedFlag inputFlags("inputs", "FILE", "A file of tensors for the graph's inputs; may repeat");
 
 } // namespace
 

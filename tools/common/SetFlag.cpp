@@ -1,13 +1,12 @@
+#include "tools/common/Flag.h"
 #include "tools/common/InputFlags.h"
-#include "tools/common/Tool.h"
 
 // Apart from `--inputs`, so that a tool can link this option alone.
 
 namespace gradus {
 namespace {
 
-llvm::cl::list<std::string> settingFlags("set", llvm::cl::value_desc("NAME=VALUE"), llvm::cl::cat(toolOptions()),
-                                         llvm::cl::desc("The value of an input or attribute that is no tensor"));
+RepeatedFlag settingFlags("set", "NAME=VALUE", "The value of an input or attribute that is no tensor");
 
 } // namespace
 

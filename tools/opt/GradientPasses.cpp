@@ -1,15 +1,15 @@
 #include "passes/Autodiff.h"
 #include "passes/Decompose.h"
 #include "passes/Simplify.h"
-#include "tools/common/Tool.h"
+#include "tools/common/Flag.h"
 #include "tools/opt/PassTable.h"
 
 namespace gradus {
 namespace {
 
-llvm::cl::list<std::string>
-    gradientNames("grad", llvm::cl::CommaSeparated, llvm::cl::value_desc("NAME,..."), llvm::cl::cat(toolOptions()),
-                  llvm::cl::desc("The inputs that --autodiff differentiates in (default: every floating one)"));
+RepeatedFlag gradientNames("grad", "NAME,...",
+                           "The inputs that --autodiff differentiates in (default: every floating one)",
+                           llvm::cl::CommaSeparated);
 
 /// Specializes on its own, since only a graph that will be differentiated honours `requires_grad`.
 Error runAutodiff(Graph &graph, const Bindings &bindings) {

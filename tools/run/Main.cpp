@@ -1,7 +1,8 @@
+#include "tools/common/BackendFlags.h"
+#include "tools/common/Flag.h"
 #include "tools/common/GraphFlags.h"
 #include "tools/common/InputFlags.h"
 #include "tools/common/PrecisionFlags.h"
-#include "tools/common/Tool.h"
 #include "train/RunGraph.h"
 #include "train/files/TensorFile.h"
 
@@ -14,20 +15,11 @@ namespace {
 namespace cl = llvm::cl;
 
 cl::opt<std::string> graphPath(cl::Positional, cl::Required, cl::desc("FILE"), cl::cat(toolOptions()));
-cl::opt<std::string> outputsPath("outputs", cl::value_desc("FILE"), cl::cat(toolOptions()),
-                                 cl::desc("Write the results as safetensors, and do not print them"));
-cl::list<std::string> gradientNames("grad", cl::CommaSeparated, cl::value_desc("NAME,..."), cl::cat(toolOptions()),
-                                    cl::desc("Also give the gradient of the first result in these inputs"));
-cl::opt<std::string> backendName("backend", cl::init("cpu"), cl::value_desc("NAME"), cl::cat(toolOptions()),
-                                 cl::desc("cpu (the default) or reference"));
-cl::opt<unsigned> threads("threads", cl::value_desc("N"), cl::cat(toolOptions()),
-                          cl::desc("The number of threads (default: every core that the process may use)"));
-cl::opt<int64_t> seed("seed", cl::value_desc("N"), cl::cat(toolOptions()),
-                      cl::desc("The seed of random operators (default: 0)"));
-cl::opt<unsigned> repeats("repeat", cl::value_desc("N"), cl::cat(toolOptions()),
-                          cl::desc("Run N more times, and report on standard error how long a run takes"));
-
-constexpr unsigned MaxThreads = 1024;
+Flag<std::string> outputsPath("outputs", "FILE", "Write the results as safetensors, and do not print them");
+RepeatedFlag gradientNames("grad", "NAME,...", "Also give the gradient of the first result in these inputs",
+                           cl::CommaSeparated);
+Flag<int64_t> seed("seed", "N", "The seed of random operators (default: 0)");
+Flag<int64_t> repeats("repeat", "N", "Run N more times, and report on standard error how long a run takes");
 
 /// The shortest digits that give the element back.
 void printElement(raw_ostream &out, DType dtype, Scalar value) {
@@ -85,19 +77,22 @@ Error writeOutputs(ArrayRef<NamedTensor> named) {
 }
 
 Error run() {
-  if (threads.getNumOccurrences() && (threads < 1 || threads > MaxThreads))
-    return error("--threads must be from 1 to {0}, but is {1}", MaxThreads, threads.getValue());
+  BackendChoice choice = backendFromFlags();
   std::unique_ptr<Graph> graph = throwIf(loadCurrentGraph(graphPath));
   FlagInputs inputs = throwIf(inputsFromFlags());
-  std::unique_ptr<Backend> backend = throwIf(createBackend(backendName, {.threads = threads}));
+  std::unique_ptr<Backend> backend = throwIf(createBackend(choice.name, {.threads = choice.threads}));
 
-  RunOptions options{.gradients = gradientNames, .precision = precisionFromFlags(), .seed = seed, .repeats = repeats};
+  RunOptions options{.gradients = gradientNames,
+                     .precision = precisionFromFlags(),
+                     .seed = seed,
+                     .repeats = countFrom(repeats, 0).value_or(0)};
+  options.precision.isPrecisionNative = backend->isNative(options.precision.precision);
   RunResults results =
       throwIf(runGraph(std::move(graph), std::move(inputs.tensors), std::move(inputs.bindings), *backend, options));
-  if (repeats > 0)
+  if (!results.seconds.empty())
     printTimes(results.seconds);
   std::vector<NamedTensor> named = underOutputNames(results);
-  if (outputsPath.getNumOccurrences())
+  if (outputsPath.isGiven())
     return writeOutputs(named);
   for (const NamedTensor &result : named)
     printTensor(llvm::outs(), result);
