@@ -1,0 +1,15 @@
+find_package(benchmark REQUIRED)
+add_executable(gradus-kernel-bench Harness.cpp Main.cpp Arithmetic.cpp Memory.cpp)
+target_link_libraries(gradus-kernel-bench PRIVATE gradus_interpreter benchmark::benchmark)
+
+# By its full name: version 3 makes primitives through another interface.
+find_library(ONEDNN_LIBRARY libdnnl.so.2)
+find_path(ONEDNN_INCLUDE_DIR dnnl.hpp)
+if(ONEDNN_LIBRARY AND ONEDNN_INCLUDE_DIR)
+  target_sources(gradus-kernel-bench PRIVATE OneDnn.cpp)
+  target_include_directories(gradus-kernel-bench SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
+  target_link_libraries(gradus-kernel-bench PRIVATE ${ONEDNN_LIBRARY})
+  target_compile_definitions(gradus-kernel-bench PRIVATE GRADUS_HAS_ONEDNN)
+else()
+  message(NOTICE "gradus-kernel-bench has no oneDNN rows: libdnnl-dev 2.x is not installed")
+endif()
