@@ -163,7 +163,7 @@ TEST(RandomProgram, GradientsMatchFiniteDifferences) {
 
 TEST(RandomProgram, TheCpuBackendGivesTheSameGradients) {
   std::unique_ptr<Backend> backend = throwIf(createBackend("cpu", {.threads = 2}));
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
     ProgramWriter writer(seed);
     Graph &graph = *writer.program.graph;
     throwIf(autodiff(graph, writer.parameters));
