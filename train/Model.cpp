@@ -3,6 +3,7 @@
 #include "passes/step/StepState.h"
 #include "train/Checkpoint.h"
 #include "train/RunGraph.h"
+#include "train/Settings.h"
 
 namespace gradus {
 namespace {
@@ -20,7 +21,7 @@ void runInitialiser(Model &model, const TrainOptions &options, Backend &backend)
                       result->name, result->type));
     names.push_back(result->name);
   }
-  Bindings bindings{.settings = options.settings};
+  Bindings bindings{.settings = settingsFor(graph, options)};
   RunResults results = throwIf(runGraph(graph.clone(), {}, bindings, backend, {.seed = options.step.seed}));
   for (auto [name, output] : llvm::zip(names, results.outputs))
     model.tensors[name] = output.tensor;

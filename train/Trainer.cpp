@@ -4,6 +4,7 @@
 #include "train/Checkpoint.h"
 #include "train/Crew.h"
 #include "train/OutputPaths.h"
+#include "train/Settings.h"
 #include "train/Validation.h"
 #include "train/files/AtomicFile.h"
 #include "train/report/LogFile.h"
@@ -73,7 +74,7 @@ private:
     if (options.resume && checkpoints && checkpoints->hasLast())
       resumed = readCheckpoint(options.checkpointDirectory);
     Model model = resumed ? std::move(resumed->model) : Model::load(options, *backend);
-    bindings = model.bind(options.settings);
+    bindings = model.bind(settingsFor(*options.graph, options));
     openData();
     describeRun();
     if (resumed)
@@ -105,11 +106,15 @@ private:
     if (options.shuffle)
       data->expectShuffling();
     plan = StepPlan::of(options, *data);
-    for (const auto &[name, files] : options.validationFiles)
-      validationSets.emplace_back(name, files, options.validationGraph ? *options.validationGraph : *options.graph,
-                                  bindings);
+    const Graph &evaluated = options.validationGraph ? *options.validationGraph : *options.graph;
+    for (const auto &[name, files] : options.validationFiles) {
+      Bindings model = bindings;
+      model.settings = settingsFor(evaluated, options);
+      validationSets.emplace_back(name, files, evaluated, std::move(model));
+    }
   }
 
+  /// Not `plan`'s, which is cut to the rows of the training set.
   int64_t validationBatchSize() const { return options.batchSize ? *options.batchSize : *data->declaredBatchSize(); }
 
   void describeRun() {

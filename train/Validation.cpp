@@ -4,8 +4,9 @@
 
 namespace gradus {
 
-ValidationSet::ValidationSet(std::string name, ArrayRef<std::string> files, const Graph &graph, const Bindings &model)
-    : name(std::move(name)), data(files, graph, model, "--valid=" + this->name), graph(graph), model(model) {}
+ValidationSet::ValidationSet(std::string name, ArrayRef<std::string> files, const Graph &graph, Bindings model)
+    : name(std::move(name)), data(files, graph, model, "--valid=" + this->name), graph(graph), model(std::move(model)) {
+}
 
 void ValidationSet::compile(int64_t batchSize, const StepOptions &options, Backend &backend, State &state) {
   plan = {.rows = data.rows(), .batchSize = std::min(batchSize, data.rows())};

@@ -9,7 +9,7 @@ namespace gradus {
 /// A named data set, and the programs that evaluate every row of it. Every failure throws a `Diagnostic`.
 class ValidationSet {
 public:
-  ValidationSet(std::string name, ArrayRef<std::string> files, const Graph &graph, const Bindings &model);
+  ValidationSet(std::string name, ArrayRef<std::string> files, const Graph &graph, Bindings model);
   ValidationSet(const ValidationSet &) = delete;
   ValidationSet &operator=(const ValidationSet &) = delete;
 
@@ -22,7 +22,7 @@ public:
 
 private:
   const Graph &graph;
-  const Bindings &model;
+  Bindings model;
   BatchPlan plan;
   std::vector<std::string> metrics;
   /// For the full batch, then for the short one if there is one.

@@ -4,6 +4,7 @@
 #include "tools/train/TrainFlags.h"
 #include "train/OutputPaths.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace gradus {
@@ -16,7 +17,17 @@ static constexpr const char *Overview = R"(Trains the model whose loss a graph c
 Each input of the graph takes the tensor of its name from --params or --buffers, else rows of it from --data.
 )";
 
+/// Else a file that the run opens would take the number of a closed stream, and get the lines that are meant for it.
+static void fillClosedStreams() {
+  int descriptor = 0;
+  do
+    descriptor = open("/dev/null", O_RDWR);
+  while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+  close(descriptor);
+}
+
 static Error run(Clock::time_point start) {
+  fillClosedStreams();
   TrainOptions options = trainOptionsFromFlags();
   options.start = start;
   Console console(writesToStandardOutput(options) ? STDERR_FILENO : STDOUT_FILENO);
