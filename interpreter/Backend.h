@@ -57,6 +57,8 @@ public:
   virtual std::unique_ptr<State> createState() = 0;
   /// Whether products are faster in `precision` than in fp32.
   virtual bool isNative(DType /*precision*/) const { return false; }
+  /// Calls `work` once on each of the threads that run programs, with its index and their count.
+  virtual void runOnThreads(function_ref<void(unsigned, unsigned)> work) { work(0, 1); }
   /// Takes a specialized graph, and runs the passes from `decompose` on. An input whose name is in `state` is bound to
   /// that tensor, and only such an input may be the target of a `gradus::write`. `state` outlives the program.
   virtual Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) = 0;

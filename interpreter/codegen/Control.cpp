@@ -77,6 +77,12 @@ void emitIf(IRBuilder &ir, Register condition, function_ref<void()> whenTrue, fu
   ir.SetInsertPoint(after);
 }
 
+void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes) {
+  Register forReading = ir.getInt32(0), toNearestCache = ir.getInt32(3), data = ir.getInt32(1);
+  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
+                     {ir.CreatePtrAdd(pointer, ir.getInt64(bytes)), forReading, toNearestCache, data});
+}
+
 Register emitMin(IRBuilder &ir, Register a, Register b) { return ir.CreateSelect(ir.CreateICmpSLT(a, b), a, b); }
 
 } // namespace gradus

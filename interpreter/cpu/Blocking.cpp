@@ -8,18 +8,19 @@ namespace gradus {
 
 Blocking::Blocking(const Stage &stage)
     : term(stage.exprs[stage.accumulators[0].term]), source(*stage.loadUnder(stage.accumulators[0].factor)) {
-  // A block of this size stays in the second-level cache beside the rows that stream past it, and the next block.
-  constexpr int64_t BlockBytes = 128 << 10, MaxRows = 512, MinRowsToBlock = 24;
-  // Rows of a panel that are a multiple of this apart fall into few cache sets.
-  constexpr int64_t CollidingBytes = 2048;
+  // A block of this size stays in the first-level cache beside the rows that stream past it.
+  const int64_t blockBytes = (stage.lanes * stage.tile->vectors >= 32 ? 24 : 16) << 10;
+  constexpr int64_t MaxRows = 512, MinRowsToBlock = 24;
 
   DType dtype = stage.accumulators[0].dtype;
   int outer = stage.inner.front();
   int64_t rows = stage.extent(stage.rows.back());
   bool isReadable = &source == &stage.exprs[stage.accumulators[0].factor] && source.dtype == dtype &&
                     source.index.factorOf(stage.vector) == 1;
-  bool collides = source.index.factorOf(stage.inner.back()) * byteSize(dtype) % CollidingBytes == 0;
-  isPacked = !isReadable || (collides && rows >= 2 * MinRowsToBlock);
+  // Rows that lie far apart or straddle cache lines are slow to read again and again.
+  int64_t rowStride = source.index.factorOf(stage.inner.back());
+  bool isScattered = rowStride > stage.tileWidth() && (rowStride * byteSize(dtype) >= 512 || rowStride % stage.lanes);
+  isPacked = !isReadable || (isScattered && rows >= 2 * MinRowsToBlock);
 
   rowBytes = stage.tileWidth() * byteSize(dtype);
   packedStrides.resize(stage.inner.size());
@@ -30,11 +31,11 @@ Blocking::Blocking(const Stage &stage)
   }
 
   depth = stage.extent(outer);
-  if (bytes > 3 * BlockBytes / 2 && rows >= MinRowsToBlock) {
+  if (bytes > 3 * blockBytes / 2 && rows >= MinRowsToBlock) {
     // Whole vectors of pairs, for the transposes of packing.
     int64_t multiple = stage.inner.size() == 1 ? 2 * stage.lanes : 1;
     depth =
-        std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, BlockBytes)), multiple));
+        std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, blockBytes)), multiple));
   }
   hasSeveralBlocks = depth < stage.extent(outer);
   maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;

@@ -136,6 +136,10 @@ public:
 
   bool isNative(DType precision) const override { return precision == DType::BFloat16 && machine.hasDotInstruction; }
 
+  void runOnThreads(function_ref<void(unsigned, unsigned)> work) override {
+    team.run(team.size(), [&](unsigned index) { work(index, team.size()); });
+  }
+
   Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &anyState) override {
     auto &state = static_cast<CpuState &>(anyState);
     std::unique_ptr<Program> program;

@@ -53,7 +53,7 @@ void transfer(const Tensor &from, const Tensor &to, const Layout &layout, bool i
 
 /// An odd number of cache lines, so that a weight and its moments do not share cache sets.
 int64_t bytesFor(const Tensor &tensor, const Layout &layout) {
-  constexpr int64_t CacheLine = 64;
+
   return (llvm::divideCeil(layout.span(tensor.sizes()) * byteSize(tensor.dtype()), CacheLine) | 1) * CacheLine;
 }
 

@@ -26,10 +26,8 @@ public:
   void emit(const Scope &scope) {
     emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
       Scope inside = scope;
-      inside.bindDigits(stage.panels, ir.CreateUDiv(panel, ir.getInt64(panels)));
-      Register column = panels == 1
-                            ? ir.getInt64(0)
-                            : ir.CreateMul(ir.CreateURem(panel, ir.getInt64(panels)), ir.getInt64(stage.tileWidth()));
+      currentPanel = panel;
+      Register column = bindPanel(inside, panel);
       Register width = hasNarrowPanel()
                            ? emitMin(ir, ir.CreateSub(ir.getInt64(columns), column), ir.getInt64(stage.tileWidth()))
                            : ir.getInt64(lastWidth);
@@ -70,11 +68,88 @@ private:
       Scope corner = start;
       corner.bind(row, first);
       Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
+      emitIf(ir, isFinal, [&] { prefetchEpilogue(corner); });
+      prefetchNextBlock(run, block, begin, end, first);
       Register height = callTile(block, ir.CreateSub(end, first),
                                  corner.address(blocking.term.source, blocking.term.index), factor, sums);
       emitIf(ir, isFinal, [&] { emitEpilogue(run, block, first, height, sums); });
       return ir.CreateAdd(first, height);
     });
+  }
+
+  /// Asks for what a tile's stores read and write, so that it arrives while the tile is computed.
+  void prefetchEpilogue(Scope corner) {
+
+    SmallVector<std::pair<int, const Index *>> accesses;
+    for (auto [isNeeded, expr] : llvm::zip(stage.cone(stage.storedRoots()), stage.exprs))
+      if (isNeeded && expr.kind == Expr::Load)
+        accesses.emplace_back(expr.source, &expr.index);
+    for (const Store &store : stage.stores)
+      accesses.emplace_back(store.slot, &store.index);
+    for (auto [slot, index] : accesses) {
+      int64_t element = byteSize(stage.slots[slot].dtype), rowStride = stage.strideOf(*index, row).value_or(0);
+      if (!stage.slots[slot].isLarge() || stage.strideOf(*index, stage.vector) != 1 || !rowStride)
+        continue;
+      Register first = corner.address(slot, *index);
+      for (int64_t step = 0; step < heights[0]; ++step)
+        for (int64_t bytes = 0; bytes < stage.tileWidth() * element; bytes += CacheLine)
+          emitPrefetch(ir, first, step * rowStride * element + bytes);
+    }
+  }
+
+  /// Each tile asks for its share of the second operand's next block, which would else be waited for all at once.
+  void prefetchNextBlock(const Scope &run, const FactorBlock &block, Register begin, Register end, Register first) {
+    const Expr &source = blocking.source;
+    SmallVector<int> variables(stage.inner);
+    variables.push_back(stage.vector);
+    llvm::sort(variables,
+               [&](int a, int b) { return std::abs(source.index.factorOf(a)) > std::abs(source.index.factorOf(b)); });
+    bool isBatched = llvm::any_of(stage.rows, [&](int variable) { return source.variables & only(variable); });
+    if (!stage.slots[source.source].isLarge() || isBatched || source.index.factorOf(variables.back()) != 1 ||
+        stage.extent(row) < 2 * heights[0])
+      return;
+    // The block is cut into runs of a few lines along the variable that is contiguous.
+    int64_t element = byteSize(source.dtype), runs = 1, runLength = 4 * CacheLine / element;
+    Ints counts;
+    for (int variable : variables) {
+      int64_t count = variable == stage.vector     ? stage.tileWidth()
+                      : variable == stage.inner[0] ? blocking.depth
+                                                   : stage.extent(variable);
+      if (variable == variables.back()) {
+        runLength = std::min(runLength, count);
+        count = llvm::divideCeil(count, runLength);
+      }
+      runs *= counts.emplace_back(count);
+    }
+    Register following = ir.CreateAdd(block.start, block.depth);
+    Register isLast = ir.CreateICmpEQ(following, ir.getInt64(stage.extent(stage.inner[0])));
+    Scope next = run;
+    Register column = bindPanel(next, ir.CreateAdd(currentPanel, ir.CreateZExt(isLast, ir.getInt64Ty())));
+    Register start = ir.CreateSelect(isLast, ir.getInt64(0), following);
+    Register origin = atStartOf(next, {.column = column, .start = start}).address(source.source, source.index);
+    auto shareBefore = [&](Register position) {
+      return ir.CreateUDiv(ir.CreateMul(ir.CreateSub(position, begin), ir.getInt64(runs)), ir.CreateSub(end, begin));
+    };
+    emitFor(ir, shareBefore(first), shareBefore(emitMin(ir, ir.CreateAdd(first, ir.getInt64(heights[0])), end)), 1,
+            [&](Register number) {
+              Register place = origin;
+              for (auto [variable, count] : llvm::reverse(llvm::zip(variables, counts))) {
+                int64_t stride =
+                    source.index.factorOf(variable) * element * (variable == variables.back() ? runLength : 1);
+                place = ir.CreatePtrAdd(place,
+                                        ir.CreateMul(ir.CreateURem(number, ir.getInt64(count)), ir.getInt64(stride)));
+                number = ir.CreateUDiv(number, ir.getInt64(count));
+              }
+              for (int64_t bytes = 0; bytes < runLength * element; bytes += CacheLine)
+                emitPrefetch(ir, place, bytes);
+            });
+  }
+
+  /// Binds a panel's variables, and gives its first column.
+  Register bindPanel(Scope &scope, Register panel) {
+    scope.bindDigits(stage.panels, ir.CreateUDiv(panel, ir.getInt64(panels)));
+    return panels == 1 ? ir.getInt64(0)
+                       : ir.CreateMul(ir.CreateURem(panel, ir.getInt64(panels)), ir.getInt64(stage.tileWidth()));
   }
 
   Register sumsOf(Register base, Register rows) {
@@ -124,6 +199,7 @@ private:
   const KernelArguments &range;
   Blocking blocking;
   int row;
+  Register currentPanel = nullptr;
   int64_t columns, panels, lastWidth;
   /// Tallest first; the lower ones take the rows that are left over.
   Ints heights;

@@ -129,6 +129,11 @@ private:
   }
 
   void emitStep(Register term, Register factor) {
+    // A transposed first operand has a new cache line at every step, too far apart for the processor to foresee.
+    const Expr &load = blocking.term;
+    if (load.index.factorOf(stage.rows.back()) == 1 && levels.back().termStride >= 2 * CacheLine &&
+        stage.slots[load.source].isLarge())
+      emitPrefetch(ir, term, CacheLine + height * byteSize(load.dtype));
     Registers columns;
     for (int64_t vector = 0; vector < vectors; ++vector)
       columns.push_back(loadFactor(factor, vector));

@@ -17,7 +17,7 @@ struct Lease {
 
 /// Best fit, in order of time. Gives the bytes needed in all.
 int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
-  constexpr int64_t CacheLine = 64;
+
   llvm::stable_sort(
       leases, [](const Lease &a, const Lease &b) { return std::pair(a.first, b.bytes) < std::pair(b.first, a.bytes); });
   std::map<int64_t, int64_t> holes;                       // Offset to size.

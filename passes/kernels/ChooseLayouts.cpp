@@ -318,7 +318,7 @@ private:
 } // namespace
 
 Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides) {
-  constexpr int64_t CollidingBytes = 1024, CacheLine = 64, MinRows = 16;
+  constexpr int64_t CollidingBytes = 1024, MinRows = 16;
   Ints sizes(type.sizes()), order = orderOf(sizes, strides);
   int64_t innermost = innermostAxis(sizes, denseStrides(sizes, order)), element = byteSize(type.dtype());
   if (innermost >= 0 && sizes[innermost] * element % CollidingBytes == 0 &&

@@ -34,8 +34,6 @@ struct Owner {
 
 double balance(int64_t parts, unsigned threads) { return 1.0 * parts / llvm::alignTo(parts, threads); }
 
-int64_t bytesOf(const Slot &slot) { return slot.span * byteSize(slot.dtype); }
-
 /// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
 bool prefersColumns(const Stage &stage) {
   if (!stage.tile)
@@ -45,7 +43,7 @@ bool prefersColumns(const Stage &stage) {
   const Index &stored = stage.stores[0].index;
   if (!stage.panels.empty() && stored.factorOf(stage.panels[0]) > stored.factorOf(stage.rows[0]))
     return true;
-  return !factor.isRowLocal && bytesOf(factor) > std::max(bytesOf(term), ChunkBytes / 4);
+  return !factor.isRowLocal && factor.bytes() > std::max(term.bytes(), ChunkBytes / 4);
 }
 
 /// The best way for a stage to run alone.
@@ -213,11 +211,11 @@ private:
       const Stage &stage = plan.launches[launch].stage;
       int64_t streamed = 0, reused = 0;
       for (const Slot &slot : stage.slots)
-        (slot.isRowLocal ? streamed : reused) += bytesOf(slot);
+        (slot.isRowLocal ? streamed : reused) += slot.bytes();
       if (stage.tile && group.launches.size() == 1) {
         // Alone, a product is cut only so that its first operand stays in the cache from one panel to the next.
         bool isReread = stage.columnCount() > group.columnThreads;
-        streamed = isReread ? bytesOf(stage.slots[stage.exprs[stage.accumulators[0].term].source]) : 0;
+        streamed = isReread ? stage.slots[stage.exprs[stage.accumulators[0].term].source].bytes() : 0;
       } else if (group.launches.size() == 1) {
         streamed = 0;
       }

@@ -120,7 +120,7 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))
-    out << "\n  s" << number << ": " << slot.dtype;
+    out << "\n  s" << number << ": " << slot.dtype << (slot.isLarge() ? " large" : "");
   for (auto [number, atom] : llvm::enumerate(stage.atoms)) {
     out << "\n  i" << number << " in [" << atom.range.low << ", " << atom.range.high << ']';
     if (atom.kind == Atom::Quotient)

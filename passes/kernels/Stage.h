@@ -77,6 +77,10 @@ struct Slot {
   bool isWritten = false;
   /// Each value of the leading variable touches only its own equal share of the span.
   bool isRowLocal = false;
+
+  int64_t bytes() const { return span * byteSize(dtype); }
+  /// Too large to expect in a core's own cache, and so worth prefetching.
+  bool isLarge() const { return bytes() >= 256 << 10; }
 };
 
 /// The register tile of a product: `term` is broadcast along `rows.back()`, `factor` is loaded along `vector`.

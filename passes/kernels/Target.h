@@ -4,6 +4,8 @@
 
 namespace gradus {
 
+inline constexpr int64_t CacheLine = 64;
+
 /// What the kernel passes need to know of a processor. The defaults describe AVX2.
 struct Target {
   int64_t vectorBytes = 32;
