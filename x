@@ -24,13 +24,47 @@ build() {
   [[ -f build/build.ninja ]] || cmake -B build -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-19
-  cmake --build build --parallel "${JOBS:-$(nproc)}" ${1:+--target "$@"}
+  cmake --build build --parallel "${JOBS:-$(nproc)}" --target "$@"
+}
+
+# PyTorch's recorded results, where a folder of them lies beside the checkout.
+check_cases() {
+  local cases=../shared/cases backend
+  if [[ ! -d $cases ]]; then
+    echo "Skipped: the recorded cases, since there is no $cases"
+    return
+  fi
+  for backend in reference cpu; do
+    echo "Recorded cases, $backend backend:"
+    python3 -B $cases/check_ops.py --bin build/bin --backend $backend
+    python3 -B $cases/check_models.py --bin build/bin --backend $backend
+  done
 }
 
 case ${1:-} in
-build) build "${@:2}" ;;
+build)
+  (($# > 1)) || set -- build gradus-opt gradus-run gradus-train
+  build "${@:2}"
+  ;;
+test)
+  install dataset-fashion-mnist
+  build all
+  ctest --test-dir build --output-on-failure --parallel "$(nproc)"
+  GRADUS_CACHE_DIR=$PWD/build/test/kernels GRADUS_NO_FALLBACK=1 check_cases
+  ;;
+demo)
+  install dataset-fashion-mnist
+  build gradus-train
+  examples/fashion-mlp/run.sh "${@:2}"
+  ;;
+install) install "${@:2}" ;;
 *)
-  echo "usage: ./x build [TARGET...]" >&2
+  cat >&2 <<'USAGE'
+usage: ./x build [TARGET...]   build the three tools into build/bin
+       ./x test                build everything and run the tests
+       ./x demo [OPTION...]    train a small model on Fashion-MNIST
+       ./x install PACKAGE...  install those of Debian's packages that are missing
+USAGE
   exit 1
   ;;
 esac
