@@ -44,7 +44,7 @@ Val convolution(Val x, Val weight, Ints stride, Ints padding, Ints dilation, int
   Sliding sliding(x.builder(), spatialSizes(x).size(), spatialSizes(weight), stride, padding, dilation);
   requireRank(weight, x.rank());
   Val filters = groupedWeight(weight, groups);
-  if (x.extent(1) != weight.extent(1) * groups)
+  if (differ(x.size(1), weight.size(1) * groups))
     fail(x, "{0} has {1} channels, but {2} expects {3}", x, x.size(1), weight, weight.size(1) * groups);
   Ints counts = sliding.counts(x.builder(), spatialSizes(x));
   return contractTaps(inputWindows(x, sliding, counts, groups), filters, InputChannels);

@@ -25,6 +25,19 @@ Val embedding(Val table, Val indices, int64_t padding, bool scaleByFrequency) {
   return splitAxis(rows, 0, indices.sizes());
 }
 
+Val limitRowNorms(Val table, Val indices, double highest, double power) {
+  requireRank(table, 2);
+  requireFloating(table);
+  Builder &builder = table.builder();
+  Val flat = formulas::flatten(checkIndex(asIndices(indices), table.size(0), "index", true));
+  Val rows = widen(take(detach(table), flat, 0));
+  Val norms = builder.call("aten::linalg_vector_norm", {rows, power, Ints{1}, true});
+  Val shrunk = highest / (norms + 1e-7), ones = full(builder, {table.size(0), 1}, 1, rows.dtype());
+  Val factors = scatter(ones, unsqueeze(flat, 1), where(norms > highest, shrunk, 1), 0, Combine::Set);
+  // As in PyTorch, the table's gradient is that of the table as changed.
+  return convert(builder.call("gradus::scale_gradient", {widen(table), 1 / factors}) * factors, table.dtype());
+}
+
 /// The division of a vector of indices into bags.
 class Bags {
 public:
@@ -138,6 +151,10 @@ void defineEmbeddings(OpSet &ops) {
                 "bool sparse=False) -> Tensor")
       .doc("The rows of `weight` at `indices`. The row `padding_idx` gets no gradient.")
       .body(embedding);
+  ops.composite("aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor")
+      .doc("Shrinks the rows at `indices` whose norm is above `max_norm` to that norm.")
+      .inPlace()
+      .body(limitRowNorms);
   // PyTorch has the first eight arguments as an overload of their own.
   ops.composite("aten::embedding_bag(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, "
                 "int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, "

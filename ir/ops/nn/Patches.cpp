@@ -48,6 +48,8 @@ Val columnsToImage(Val x, Ints outputSize, Ints kernel, Ints dilation, Ints padd
   if (x.size(-1) != product(toDims(counts)))
     fail(x, "{0} has {1} columns, but the output has {2} windows", x, x.size(-1), toString(counts));
   int64_t channels = divideAxis(x, -2, product(sliding.kernel));
+  if (channels == 0)
+    fail(x, "{0} has no channels", x);
   Val y = reshapeLast(widen(x), 2, {channels, sliding.kernel[0], sliding.kernel[1], counts[0], counts[1]});
   for (int64_t axis : {0, 1}) {
     int64_t border = sliding.padding[axis];
