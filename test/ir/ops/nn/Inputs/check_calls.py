@@ -105,7 +105,10 @@ def read_tensors(path):
     header.pop("__metadata__", None)
     for name, entry in header.items():
         layout = f"<{math.prod(entry['shape'])}{write_tensors.CODES[entry['dtype']]}"
-        yield name, [entry["dtype"], entry["shape"], struct.unpack_from(layout, content, start + entry["data_offsets"][0])]
+        yield (
+            name,
+            [entry["dtype"], entry["shape"], struct.unpack_from(layout, content, start + entry["data_offsets"][0])],
+        )
 
 
 def difference(name, got, wanted):
