@@ -28,14 +28,11 @@ Val embedding(Val table, Val indices, int64_t padding, bool scaleByFrequency) {
 Val limitRowNorms(Val table, Val indices, double highest, double power) {
   requireRank(table, 2);
   requireFloating(table);
-  Builder &builder = table.builder();
   Val flat = formulas::flatten(checkIndex(asIndices(indices), table.size(0), "index", true));
-  Val rows = widen(take(detach(table), flat, 0));
-  Val norms = builder.call("aten::linalg_vector_norm", {rows, power, Ints{1}, true});
-  Val shrunk = highest / (norms + 1e-7), ones = full(builder, {table.size(0), 1}, 1, rows.dtype());
-  Val factors = scatter(ones, unsqueeze(flat, 1), where(norms > highest, shrunk, 1), 0, Combine::Set);
-  // As in PyTorch, the table's gradient is that of the table as changed.
-  return convert(builder.call("gradus::scale_gradient", {widen(table), 1 / factors}) * factors, table.dtype());
+  Val rows = widen(take(table, flat, 0));
+  Val norms = table.builder().call("aten::linalg_vector_norm", {rows, power, Ints{1}, true});
+  Val shrunk = highest / (norms + 1e-7);
+  return scatter(table, unsqueeze(flat, 1), rows * where(norms > highest, shrunk, 1), 0, Combine::Set);
 }
 
 /// The division of a vector of indices into bags.
@@ -153,6 +150,7 @@ void defineEmbeddings(OpSet &ops) {
       .body(embedding);
   ops.composite("aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor")
       .doc("Shrinks the rows at `indices` whose norm is above `max_norm` to that norm.")
+      .differentiability(Differentiability::Forbidden)
       .inPlace()
       .body(limitRowNorms);
   // PyTorch has the first eight arguments as an overload of their own.
