@@ -241,14 +241,14 @@ const Item &Specializer::use(const Item &item) const {
     builder.fail(item.text);
   if (item.is(Kind::Unset))
     raise("an uninitialized value is read");
-  return item;
+  return item; // NOLINT(bugprone-return-const-ref-from-parameter): callers only read it at once.
 }
 
 const Item &Specializer::expect(const Item &item, Kind kind) const {
   if (!use(item).is(kind))
     fail(builder, "expected {0}, but found {1}{2}", Item{.kind = kind}.describe(), item.describe(),
          item.is(Kind::Value) && kind == Kind::Constant ? " that the data decide" : "");
-  return item;
+  return item; // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 ArrayRef<Item> Specializer::itemsOf(const Item &sequence) const {
