@@ -6,6 +6,7 @@ add_executable(gradus-unit-tests ${sources})
 target_link_libraries(gradus-unit-tests PRIVATE gradus_train GTest::gtest_main)
 # The time goes into the libraries, so optimising the tests themselves only slows the build.
 target_compile_options(gradus-unit-tests PRIVATE -O0)
+set_source_files_properties(random/Rounding.cpp random/Job.cpp PROPERTIES COMPILE_OPTIONS -O2) # These visit every element.
 add_test(NAME unit COMMAND gradus-unit-tests --gtest_brief=1)
 
 add_test(NAME lit COMMAND Python3::Interpreter ${LLVM_INSTALL_PREFIX}/build/utils/lit/lit.py -sv --no-progress-bar

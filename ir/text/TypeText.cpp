@@ -215,7 +215,7 @@ private:
     return Type(std::move(info));
   }
 
-  static void checkSizes(const Ints &sizes, TensorInfo &info, Location start) {
+  static void checkSizes(const Ints &sizes, const TensorInfo &info, Location start) {
     if (sizes.size() > MaxRank)
       failAt(start, "a tensor may have {0} dimensions at most, not {1}", MaxRank, sizes.size());
     Ints known(sizes);
@@ -224,8 +224,6 @@ private:
       failAt(start, "a tensor may have {0} elements at most", MaxElements);
     if (info.strides && info.strides->size() != sizes.size())
       failAt(start, "this type has {0} sizes but {1} strides", sizes.size(), info.strides->size());
-    if (sizes.empty())
-      info.strides.reset();
   }
 
   Scanner &in;

@@ -9,6 +9,7 @@
 #include "tools/common/Tool.h"
 #include "tools/opt/ExpectedDiagnostics.h"
 #include "tools/opt/PassTable.h"
+#include "tools/opt/Reduce.h"
 #include "tools/opt/SplitInput.h"
 #include "train/files/AtomicFile.h"
 #include "upgraders/Upgrade.h"
@@ -34,6 +35,9 @@ cl::OptionCategory passOptions("Passes");
 cl::opt<std::string> inputPath(cl::Positional, cl::desc("[FILE|-]"), cl::init("-"), cl::cat(driverOptions));
 cl::opt<std::string> outputPath("o", cl::value_desc("FILE"), cl::init("-"), cl::cat(driverOptions),
                                 cl::desc("Write to FILE, whole or not at all (default: standard output)"));
+cl::opt<std::string>
+    reduceCommand("reduce", cl::value_desc("COMMAND"), cl::cat(driverOptions),
+                  cl::desc("After the passes, shrink the graph while COMMAND exits 0 for the file $1"));
 cl::list<const PassEntry *> passFlags(cl::desc("These run in the order given:"), cl::cat(passOptions));
 
 cl::opt<bool> flag(StringRef name, StringRef help) {
@@ -64,7 +68,7 @@ public:
         isSpecialized = entry->leavesSpecialized;
       }
     }
-    return std::move(graph);
+    return reduceCommand.empty() ? std::move(graph) : reduceWith(*graph, reduceCommand);
   }
 
 private:

@@ -1,0 +1,129 @@
+#include "interpreter/cpu/KernelCache.h"
+
+#include "test/random/Job.h"
+#include "test/random/ScopedVariable.h"
+
+#include "llvm/Support/FileSystem.h"
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace gradus::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Objects = std::vector<std::string>;
+
+class KernelCacheTest : public testing::Test {
+protected:
+  void TearDown() override { fs::remove_all(folder); }
+
+  std::vector<fs::path> entries() const {
+    std::vector<fs::path> paths;
+    for (const fs::directory_entry &entry : fs::directory_iterator(folder))
+      if (entry.path().filename().string().starts_with("llvmcache-"))
+        paths.push_back(entry.path());
+    return paths;
+  }
+
+  static Observations runAGraph(StringRef tiles = "avx2") {
+    Job job = Job::forward("graph(%x : Float(37)):\n  %y = aten::tanh(%x)\n  return (%y)");
+    return Session(job, cpuBackend(tiles, 1)).play();
+  }
+
+  static std::string newFolder() {
+    llvm::SmallString<128> path;
+    EXPECT_FALSE(llvm::sys::fs::createUniqueDirectory("gradus-kernels", path));
+    return path.str().str();
+  }
+
+  fs::path folder = newFolder();
+  ScopedVariable variable{"GRADUS_CACHE_DIR", folder.string()};
+  Objects objects = {std::string("12\n\0x", 5), "", "3"};
+};
+
+TEST_F(KernelCacheTest, GivesBackWhatWasWrittenUnderTheSameDescriptionOnly) {
+  EXPECT_EQ(KernelCache("one").read(), std::nullopt);
+  KernelCache("one").write(objects);
+  EXPECT_EQ(KernelCache("one").read(), objects);
+  EXPECT_EQ(KernelCache("other").read(), std::nullopt);
+}
+
+TEST_F(KernelCacheTest, ADamagedEntryReadsAsNothing) {
+  KernelCache cache("one");
+  cache.write(objects);
+  fs::path path = entries().at(0);
+  for (uintmax_t place = 0, size = fs::file_size(path); place < size; ++place) {
+    cache.write(objects);
+    std::fstream(path).seekp(static_cast<std::streamoff>(place)).put('#');
+    EXPECT_EQ(cache.read(), std::nullopt) << "changed at " << place;
+    cache.write(objects);
+    fs::resize_file(path, place);
+    EXPECT_EQ(cache.read(), std::nullopt) << "cut at " << place;
+  }
+}
+
+TEST_F(KernelCacheTest, AnEntryUnderAnotherNameReadsAsNothing) {
+  KernelCache("one").write(objects);
+  fs::path first = entries().at(0);
+  fs::rename(first, folder / "saved");
+  KernelCache("other").write({"different"});
+  fs::rename(entries().at(0), first);
+  EXPECT_EQ(KernelCache("one").read(), std::nullopt);
+}
+
+TEST_F(KernelCacheTest, ASecondCompilationWritesNothing) {
+  Observations first = runAGraph();
+  ASSERT_EQ(entries().size(), 1);
+  // Writing again would put a new file in the entry's place.
+  fs::create_hard_link(entries()[0], folder / "link");
+  EXPECT_EQ(runAGraph(), first);
+  EXPECT_TRUE(fs::equivalent(entries().at(0), folder / "link"));
+  runAGraph("neon");
+  EXPECT_EQ(entries().size(), 2);
+}
+
+TEST_F(KernelCacheTest, TheBackendReplacesADamagedEntry) {
+  Observations first = runAGraph();
+  uintmax_t size = fs::file_size(entries().at(0));
+  fs::resize_file(entries()[0], size / 2);
+  EXPECT_EQ(runAGraph(), first);
+  EXPECT_EQ(fs::file_size(entries().at(0)), size);
+}
+
+TEST_F(KernelCacheTest, TheBackendNeedsNoWritableFolder) {
+  Observations first = runAGraph();
+  // Nobody, not even root, can make a folder inside a file.
+  ScopedVariable unwritable("GRADUS_CACHE_DIR", (entries().at(0) / "kernels").string());
+  EXPECT_EQ(runAGraph(), first);
+}
+
+TEST_F(KernelCacheTest, ProcessesThatWriteAtOnceSeeOnlyWholeEntries) {
+  Objects large = {std::string(100000, 'x'), "tail"};
+  std::vector<pid_t> children;
+  for (int count = 0; count < 3; ++count) {
+    children.push_back(fork());
+    ASSERT_GE(children.back(), 0);
+    if (children.back() != 0)
+      continue;
+    bool isWhole = true;
+    for (int round = 0; round < 30; ++round) {
+      KernelCache("one").write(large);
+      isWhole &= KernelCache("one").read() == large;
+    }
+    _exit(!isWhole);
+  }
+  for (pid_t child : children) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  EXPECT_EQ(entries().size(), 1);
+}
+
+} // namespace
+} // namespace gradus::test

@@ -1,0 +1,49 @@
+#include "test/random/Job.h"
+#include "test/random/Writer.h"
+
+#include <gtest/gtest.h>
+
+namespace gradus::test {
+namespace {
+
+struct Sizes {
+  int64_t rows, depth, columns;
+};
+
+constexpr Sizes AwkwardSizes[] = {
+    {1, 1, 1},       {1, 37, 65},  {33, 19, 1},   {2, 2, 2}, {7, 1, 17}, // Too thin for a tile.
+    {5, 3, 15},      {13, 34, 63}, {29, 31, 129},                        // Tails in rows, terms and lanes.
+    {12, 32, 128},                                                       // A weight in blocks.
+    {50, 18, 512},                                                       // Rows that share cache sets.
+    {25, 3302, 70},                                                      // Several blocks of terms.
+    {530, 1700, 33},                                                     // More rows than keep their partial sums.
+};
+
+/// A matrix that lies in memory by rows or by columns.
+Var matrix(Writer &w, StringRef role, DType dtype, int64_t rows, int64_t columns, bool isTransposed) {
+  return isTransposed ? w.call("t", {w.input(role, dtype, {columns, rows})}) : w.input(role, dtype, {rows, columns});
+}
+
+TEST(CpuProduct, AgreesAtAwkwardSizesInEveryLayoutAndType) {
+  for (auto [typeNumber, dtype] :
+       llvm::enumerate(std::array{DType::Float, DType::BFloat16, DType::Half, DType::Double}))
+    for (auto [tilesNumber, tiles] : llvm::enumerate(TileSets)) {
+      Writer w(0, 1 << 20);
+      Vars results;
+      for (auto [number, sizes] : llvm::enumerate(AwkwardSizes)) {
+        // Over the tile sets, each size meets all four orders in each type.
+        size_t order = number + tilesNumber + typeNumber;
+        bool isWeight = (number + tilesNumber / 2 + typeNumber / 2) % 2;
+        Var a = matrix(w, "x", dtype, sizes.rows, sizes.depth, order & 1);
+        results.push_back(
+            w.call("mm", {a, matrix(w, isWeight ? "w" : "x", dtype, sizes.depth, sizes.columns, order & 2)}));
+      }
+      Job job = Job::forward(w.text(results));
+      Judge judge = judgeOf(job);
+      EXPECT_EQ(findMismatch(job, judge, cpuBackend(tiles, 1 + (tilesNumber + typeNumber) % 3)), "")
+          << nameOf(dtype).str() << " on " << tiles.str();
+    }
+}
+
+} // namespace
+} // namespace gradus::test

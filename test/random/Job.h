@@ -1,0 +1,52 @@
+#pragma once
+
+#include "passes/step/StepOptions.h"
+#include "test/random/Rounding.h"
+
+namespace gradus::test {
+
+/// Values for an input that depend only on its name, its type and `salt`, so that a graph's text is a whole test.
+Tensor randomInput(StringRef name, const Type &type, uint64_t salt = 0);
+
+/// Specialized graphs that take turns over one state.
+struct Job {
+  std::vector<std::shared_ptr<const Graph>> graphs;
+  /// The graph of each run.
+  Ints turns = {0};
+  Observations initialState;
+
+  /// The weights, and what the graph writes to, are the state. Each of these throws a `Diagnostic`.
+  static Job forward(const std::string &text, const MixedPrecisionOptions &precision = {});
+  /// Also gives the gradient of the first result in every weight, and in some feeds.
+  static Job gradient(const std::string &text, const MixedPrecisionOptions &precision = {});
+  /// Three steps. The second is on a short batch, if the graph takes one.
+  static Job training(const std::string &text, StepOptions options);
+};
+
+/// A job, compiled for one backend. Throws a `Diagnostic`.
+class Session {
+public:
+  Session(const Job &job, std::unique_ptr<Backend> backend);
+
+  /// Starts from the initial state, and gives each run's results and the final state. Each feed ends at a guard page.
+  Observations play(uint64_t salt = 0);
+
+private:
+  Job job;
+  std::unique_ptr<Backend> backend;
+  std::unique_ptr<State> state;
+  std::vector<std::unique_ptr<Program>> programs;
+};
+
+/// A judge of the results of `Session::play`.
+Judge judgeOf(const Job &job);
+
+/// The CPU backend with the tiles that `GRADUS_CPU_TILES` would ask for.
+std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads);
+
+inline constexpr StringRef TileSets[] = {"avx2", "avx512", "avx512-bf16", "neon"};
+
+/// Runs a job on a backend, and describes how it differs from the reference or from itself; empty if it does not.
+std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend);
+
+} // namespace gradus::test

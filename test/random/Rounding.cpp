@@ -1,0 +1,223 @@
+#include "test/random/Rounding.h"
+
+#include "interpreter/reference/Walker.h"
+#include "ir/Evaluate.h"
+#include "ir/Primitives.h"
+#include "passes/Decompose.h"
+
+#include <cfloat>
+#include <cmath>
+#include <random>
+
+namespace gradus::test {
+namespace {
+
+constexpr double LeastHalf = 0x1p-24;
+
+double epsilonOf(DType dtype) {
+  return dtype == DType::Double  ? DBL_EPSILON
+         : dtype == DType::Float ? FLT_EPSILON
+         : dtype == DType::Half  ? 0x1p-10
+                                 : 0x1p-7;
+}
+
+double elementOf(const Tensor &tensor, int64_t position) {
+  return tensor.dtype() == DType::Float ? tensor.dataAs<float>()[position] : tensor.get(position).toDouble();
+}
+
+/// In a 16-bit type, too many rounded results are whole by chance.
+bool isSmallWholeNumber(double value, DType dtype) {
+  return value == std::trunc(value) && std::abs(value) * epsilonOf(dtype) < 0x1p-6;
+}
+
+Tensor magnitudeOf(const Tensor &tensor) {
+  if (!isFloating(tensor.dtype()))
+    return tensor;
+  Tensor copy = tensor.clone();
+  int64_t width = byteSize(copy.dtype());
+  for (int64_t signByte = width - 1, end = copy.byteCount(); signByte < end; signByte += width)
+    copy.data()[signByte] &= std::byte{0x7F};
+  return copy;
+}
+
+/// An element's error is at most `ofResult` times itself, plus `ofTerms` times the sum of its terms' magnitudes.
+struct Bound {
+  double ofResult = 0;
+  double ofTerms = 0;
+  /// A whole number from one IEEE operation is nearly always exact, and often an index.
+  bool sparesWholeNumbers = false;
+};
+
+Bound boundOf(const Node &node, ArrayRef<Tensor> operands, const Tensor &result) {
+  double own = epsilonOf(result.dtype()), working = epsilonOf(computeType(result.dtype()));
+  double terms = 1;
+  switch (node.primitive()) {
+  case Primitive::Add:
+  case Primitive::Sub:
+  case Primitive::Mul:
+  case Primitive::Div:
+  case Primitive::Sqrt: return {own, 0, true};
+  // A value that tips to the next 16-bit number changes others enough to tip some of them, wherever they stood.
+  case Primitive::Convert: return {holdsExactly(result.dtype(), operands[0].dtype()) ? 0 : own, 0, true};
+  case Primitive::Pow:
+  case Primitive::Atan2: return {std::max(own, 4 * working)};
+  case Primitive::Scatter:
+    return combineOf(node) == Combine::Add || combineOf(node) == Combine::Mul ? Bound{own, own} : Bound();
+  case Primitive::Scan: terms = operands[0].sizes()[node.intAttribute("axis")]; break;
+  case Primitive::Reduce:
+  case Primitive::Contract:
+    for (int64_t axis : node.intsAttribute("axes"))
+      terms *= std::max(operands.front().sizes()[axis], operands.back().sizes()[axis]);
+    break;
+  default:
+    bool isFunction = node.primitive() >= Primitive::Exp && node.primitive() <= Primitive::Cos;
+    return {isFunction ? std::max(own, 4 * working) : 0};
+  }
+  // The errors of a sum add up like a random walk, unless the terms are alike and so round alike.
+  double growth = std::sqrt(terms) + terms / 64;
+  Combine combine = node.primitive() == Primitive::Contract ? Combine::Add : combineOf(node);
+  if (combine != Combine::Add && combine != Combine::Mul)
+    return {};
+  return {own + growth * working, working};
+}
+
+class LiteralProgram : public Program {
+public:
+  LiteralProgram(std::unique_ptr<Graph> primitives, State &state, bool isNoisy)
+      : graph(std::move(primitives)), state(state), isNoisy(isNoisy),
+        walker(*graph, {.runnerFor = [this](const Node &node) { return runnerFor(node); }}) {}
+
+  Expected<ArrayRef<Tensor>> run(ArrayRef<Tensor> feeds) override {
+    std::vector<Tensor> inputs;
+    const Tensor *feed = feeds.begin();
+    for (const Value *input : graph->body().inputs())
+      inputs.push_back(state.contains(input->name) ? state.get(input->name) : *feed++);
+    if (Error failure = guarded([&] { outcome = walker.run(inputs); }))
+      return failure;
+    for (const auto &[position, tensor] : outcome.writes)
+      state.set(graph->body().inputs()[position]->name, tensor);
+    return outcome.results;
+  }
+
+  std::vector<KernelProfile> profile() const override { return {}; }
+
+private:
+  Walker::Runner runnerFor(const Node &node) {
+    if (!isNoisy || node.primitive() > Primitive::Contract || node.primitive() == Primitive::Constant ||
+        !isFloating(node.output()->type.dtype()))
+      return {};
+    return [this, &node, values = node.capturedValues()](auto captured, auto outputs) {
+      SmallVector<Tensor, 3> operands;
+      for (Value *input : node.inputs())
+        operands.push_back(captured[llvm::find(values, input) - values.begin()]);
+      outputs[0] = evaluateNoisily(node, operands);
+    };
+  }
+
+  Tensor evaluateNoisily(const Node &node, ArrayRef<Tensor> operands) {
+    SmallVector<Tensor, 3> shared(operands);
+    Tensor exact = evaluate(node, shared), terms = exact;
+    Bound bound = boundOf(node, operands, exact);
+    if (bound.ofResult == 0)
+      return exact;
+    if (bound.ofTerms != 0) {
+      llvm::transform(operands, shared.begin(), magnitudeOf);
+      terms = evaluate(node, shared);
+    }
+    Tensor moved = exact.clone();
+    for (int64_t position = 0, count = exact.numel(); position < count; ++position) {
+      double value = elementOf(exact, position);
+      if (!std::isfinite(value) || (bound.sparesWholeNumbers && isSmallWholeNumber(value, moved.dtype())))
+        continue;
+      double reach = bound.ofResult * std::abs(value) + bound.ofTerms * std::abs(elementOf(terms, position));
+      if (moved.dtype() == DType::Half && value != 0)
+        reach = std::max(reach, LeastHalf);
+      uint32_t bits = random() >> 8;
+      value += reach * (bits & 1 ? -1 : 1) * (0.5 + bits * 0x1p-24);
+      if (moved.dtype() == DType::Float)
+        moved.dataAs<float>()[position] = static_cast<float>(value);
+      else
+        moved.set(position, value);
+    }
+    return moved;
+  }
+
+  std::unique_ptr<Graph> graph;
+  State &state;
+  bool isNoisy;
+  std::minstd_rand random;
+  Walker walker;
+  Walker::Outcome outcome;
+};
+
+class LiteralBackend : public Backend {
+public:
+  explicit LiteralBackend(bool isNoisy) : isNoisy(isNoisy) {}
+
+  std::unique_ptr<State> createState() override { return reference->createState(); }
+
+  Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) override {
+    if (Error failure = decompose(*graph))
+      return failure;
+    return std::make_unique<LiteralProgram>(std::move(graph), state, isNoisy);
+  }
+
+private:
+  bool isNoisy;
+  std::unique_ptr<Backend> reference = throwIf(createBackend("reference", {.threads = 1}));
+};
+
+/// 0 between NaNs, and infinite between a NaN and a number.
+double distance(const Tensor &a, const Tensor &b, int64_t position) {
+  double x = elementOf(a, position), y = elementOf(b, position);
+  if (x == y)
+    return a.dtype() == DType::Long && a.get(position) != b.get(position) ? 1 : 0;
+  return std::isnan(x) || std::isnan(y) ? (std::isnan(x) && std::isnan(y) ? 0 : INFINITY) : std::abs(x - y);
+}
+
+} // namespace
+
+std::unique_ptr<Backend> createLiteralBackend(bool isNoisy) { return std::make_unique<LiteralBackend>(isNoisy); }
+
+std::string Judge::findMismatch(const Observations &actual) {
+  // Noise tips a near tie about every other run, so this many leave a chance of one in millions that none does.
+  constexpr int MaxNoisyRuns = 32;
+  std::string mismatch = firstMismatch(actual);
+  for (; !mismatch.empty() && noisyRuns < MaxNoisyRuns; ++noisyRuns) {
+    llvm::consumeError(guarded([&] { widenSpreads(runNoisily()); }));
+    mismatch = firstMismatch(actual);
+  }
+  return mismatch;
+}
+
+void Judge::widenSpreads(const Observations &noisy) {
+  for (const auto &[name, wanted] : expected) {
+    std::vector<double> &spread = spreads[name];
+    spread.resize(wanted.numel());
+    const Tensor &moved = noisy.at(name);
+    for (size_t position = 0; position < spread.size() && moved.sizes() == wanted.sizes(); ++position)
+      spread[position] = std::max(spread[position], distance(wanted, moved, position));
+  }
+}
+
+std::string Judge::firstMismatch(const Observations &actual) const {
+  // A few runs show less than the worst case.
+  constexpr double Margin = 4;
+  for (const auto &[name, wanted] : expected) {
+    const Tensor &found = actual.at(name);
+    if (found.dtype() != wanted.dtype() || found.sizes() != wanted.sizes())
+      return name + " has another type";
+    auto spread = spreads.find(name);
+    for (int64_t position = 0, count = wanted.numel(); position < count; ++position) {
+      // Instructions for bfloat16 take subnormal numbers for 0.
+      double tolerance = FLT_MIN + (spread == spreads.end() ? 0 : Margin * spread->second[position]);
+      if (distance(wanted, found, position) > tolerance)
+        return gradus::format("{0} : {1} has {2} at {3}, but should have {4} within {5:e}", name,
+                              Type::tensor(wanted.dtype(), wanted.sizes()), found.get(position), position,
+                              wanted.get(position), tolerance);
+    }
+  }
+  return "";
+}
+
+} // namespace gradus::test

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "interpreter/Backend.h"
+
+#include <map>
+
+// How far two correct runs may differ is measured, not guessed: the reference runs again with each rounded result moved
+// by its operation's error bound, at random. What that does to each element, through cancellation, kinks and ties, is
+// the element's tolerance.
+namespace gradus::test {
+
+using Observations = std::map<std::string, Tensor>;
+
+/// Runs a graph's primitives on the reference kernels as they stand, with no pass but `decompose`. With `isNoisy`,
+/// every run moves the results in another way.
+std::unique_ptr<Backend> createLiteralBackend(bool isNoisy);
+
+/// Compares results with those of an exact run.
+class Judge {
+public:
+  /// `runNoisily` is called only while some difference is not explained. It may throw a `Diagnostic`.
+  Judge(Observations expected, std::function<Observations()> runNoisily)
+      : expected(std::move(expected)), runNoisily(std::move(runNoisily)) {}
+
+  /// Describes a difference that rounding does not explain; empty if there is none.
+  std::string findMismatch(const Observations &actual);
+
+private:
+  std::string firstMismatch(const Observations &actual) const;
+  void widenSpreads(const Observations &noisy);
+
+  Observations expected;
+  std::function<Observations()> runNoisily;
+  /// For each element, the furthest that noise has moved it.
+  std::map<std::string, std::vector<double>> spreads;
+  int noisyRuns = 0;
+};
+
+} // namespace gradus::test
