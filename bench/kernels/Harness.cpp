@@ -29,9 +29,9 @@ void measure(benchmark::State &state, Work work, const Setup &setup) {
 
 void fillRandomly(llvm::MutableArrayRef<float> values) {
   std::minstd_rand bits(values.size());
-  std::uniform_real_distribution<float> uniform(-0.1F, 0.1F);
+  // The standard distributions would take far longer than the rows themselves.
   for (float &value : values)
-    value = uniform(bits);
+    value = 0.2F / static_cast<float>(std::minstd_rand::max()) * bits() - 0.1F;
 }
 
 void addRow(const std::string &name, Work work, Setup setup) {
