@@ -1,6 +1,7 @@
 #include "interpreter/Backend.h"
 
 #include "interpreter/cpu/CpuBackend.h"
+#include "interpreter/cuda/CudaBackend.h"
 #include "interpreter/reference/ReferenceBackend.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -15,6 +16,7 @@ struct BackendEntry {
 
 constexpr BackendEntry Backends[] = {
     {"cpu", createCpuBackend},
+    {"cuda", createCudaBackend},
     {"reference", createReferenceBackend},
 };
 

@@ -38,6 +38,14 @@ public:
   /// Runs once. `feeds` are the graph's inputs that are not in the state, in order, with exactly their types; they are
   /// only read. The results stay valid until the next run. After an error the state is as it was.
   virtual Expected<ArrayRef<Tensor>> run(ArrayRef<Tensor> feeds) = 0;
+
+  /// How many runs may be started and not yet finished. If it is 0, there is only `run`.
+  virtual unsigned queueLength() const { return 0; }
+  /// `run` in two halves, so that the caller can work ahead of a device. `start` is done with `feeds` when it returns,
+  /// and `finish` waits for the earliest run. After an error no run that was started later has changed the state.
+  virtual Error start(ArrayRef<Tensor> /*feeds*/) { llvm_unreachable("this program has no queue"); }
+  virtual Expected<ArrayRef<Tensor>> finish() { llvm_unreachable("this program has no queue"); }
+
   /// Empty unless `BackendOptions::profile` is set.
   virtual std::vector<KernelProfile> profile() const = 0;
 };
@@ -48,6 +56,8 @@ struct BackendOptions {
   bool profile = false;
   /// Lets kernels take subnormal floats for 0. Moments that decay reach them, and many processors then slow down.
   bool flushSubnormals = false;
+  /// Lets a GPU round the operands of fp32 products and convolutions to TF32.
+  bool allowTf32 = false;
 };
 
 /// Owns threads and compiled code, and outlives its states and programs.
@@ -72,7 +82,7 @@ inline void requireWritesInState(const Graph &graph, const State &state) {
                        gradus::format("the graph writes to %{0}, which is read-only", node.input(0)->name));
 }
 
-/// `reference` or `cpu`.
+/// `reference`, `cpu` or `cuda`.
 Expected<std::unique_ptr<Backend>> createBackend(StringRef name, const BackendOptions &options);
 
 } // namespace gradus

@@ -1,4 +1,5 @@
 add_subdirectory(reference)
 add_subdirectory(codegen)
 add_subdirectory(cpu)
-gradus_layer(interpreter USES gradus_reference gradus_cpu)
+add_subdirectory(cuda)
+gradus_layer(interpreter USES gradus_reference gradus_cpu gradus_cuda)

@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /stand-in/)
+add_subdirectory(interpreter/cuda/stand-in)
 add_executable(gradus-unit-tests ${sources})
 target_link_libraries(gradus-unit-tests PRIVATE gradus_train GTest::gtest_main)
 # The time goes into the libraries, so optimising the tests themselves only slows the build.

@@ -1,0 +1,208 @@
+#pragma once
+
+#include "ir/Diagnostic.h"
+
+// The parts of NVIDIA's libraries that the backend calls, declared here so that it builds without the toolkit. The
+// tests compare every signature and constant with NVIDIA's headers.
+
+namespace gradus::cuda {
+
+using Handle = void *;
+using Address = uint64_t;
+
+/// A shared library, which stays loaded. Every failure throws a `Diagnostic`.
+class Library {
+public:
+  /// Loads the first of `files` that is installed.
+  Library(StringRef title, ArrayRef<const char *> files);
+  Library(const Library &) = delete;
+  virtual ~Library() = default;
+
+  void *find(const char *symbol) const;
+  void check(int status, StringRef function) const;
+
+protected:
+  virtual std::string describe(int status) const = 0;
+
+private:
+  StringRef title;
+  void *handle = nullptr;
+};
+
+/// A function that gives a status, which is 0 for success.
+template <class... Parameters> class Function {
+public:
+  Function(const Library *library, const char *name)
+      : library(*library), name(name), pointer(reinterpret_cast<int (*)(Parameters...)>(library->find(name))) {}
+
+  int attempt(Parameters... arguments) const { return pointer(arguments...); }
+  void operator()(Parameters... arguments) const { library.check(attempt(arguments...), name); }
+
+private:
+  const Library &library;
+  const char *name;
+  int (*pointer)(Parameters...);
+};
+
+/// Owns a handle, which the function that creates it writes through `out`.
+template <class T = Handle> class Owned {
+public:
+  explicit Owned(const Function<T> &destroy) : destroy(destroy) {}
+  Owned(const Owned &) = delete;
+  ~Owned() {
+    if (handle)
+      destroy.attempt(handle);
+  }
+
+  T *out() { return &handle; }
+  operator T() const { return handle; }
+
+private:
+  const Function<T> &destroy;
+  T handle{};
+};
+
+struct Driver : Library {
+  static constexpr int OutOfMemory = 2, NoDevice = 100;
+  static constexpr int CapabilityMajor = 75, CapabilityMinor = 76;
+  static constexpr int NonBlockingStream = 1, UntimedEvent = 2, RelaxedCapture = 2;
+  static constexpr int ErrorLog = 5, ErrorLogBytes = 6;
+
+  Driver() : Library("the NVIDIA driver", {"libcuda.so.1"}) {}
+  std::string describe(int status) const override;
+
+  Function<int, const char **> getErrorString{this, "cuGetErrorString"};
+  Function<int *> getVersion{this, "cuDriverGetVersion"};
+  Function<unsigned> init{this, "cuInit"};
+  Function<int *, int> getDevice{this, "cuDeviceGet"};
+  Function<int *, int, int> getAttribute{this, "cuDeviceGetAttribute"};
+  Function<Handle *, int> retainContext{this, "cuDevicePrimaryCtxRetain"};
+  Function<Handle> setContext{this, "cuCtxSetCurrent"};
+
+  Function<size_t *, size_t *> getMemoryInfo{this, "cuMemGetInfo_v2"};
+  Function<Address *, size_t> allocate{this, "cuMemAlloc_v2"};
+  Function<Address> free{this, "cuMemFree_v2"};
+  Function<void **, size_t, unsigned> allocatePinned{this, "cuMemHostAlloc"};
+  Function<void *> freePinned{this, "cuMemFreeHost"};
+  Function<Address, const void *, size_t, Handle> upload{this, "cuMemcpyHtoDAsync_v2"};
+  Function<void *, Address, size_t, Handle> download{this, "cuMemcpyDtoHAsync_v2"};
+  Function<Address, Address, size_t, Handle> copy{this, "cuMemcpyDtoDAsync_v2"};
+  Function<Address, unsigned char, size_t, Handle> fill{this, "cuMemsetD8Async"};
+
+  Function<Handle *, unsigned> createStream{this, "cuStreamCreate"};
+  Function<Handle> destroyStream{this, "cuStreamDestroy_v2"};
+  Function<Handle> synchronizeStream{this, "cuStreamSynchronize"};
+  Function<Handle, Handle, unsigned> streamWaitEvent{this, "cuStreamWaitEvent"};
+  Function<Handle *, unsigned> createEvent{this, "cuEventCreate"};
+  Function<Handle> destroyEvent{this, "cuEventDestroy_v2"};
+  Function<Handle, Handle> recordEvent{this, "cuEventRecord"};
+  Function<Handle> synchronizeEvent{this, "cuEventSynchronize"};
+
+  Function<Handle *, const void *, unsigned, int *, void **> loadModule{this, "cuModuleLoadDataEx"};
+  Function<Handle> unloadModule{this, "cuModuleUnload"};
+  Function<Handle *, Handle, const char *> getFunction{this, "cuModuleGetFunction"};
+  Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void **, void **>
+      launch{this, "cuLaunchKernel"};
+
+  Function<Handle, int> beginCapture{this, "cuStreamBeginCapture_v2"};
+  Function<Handle, Handle *> endCapture{this, "cuStreamEndCapture"};
+  Function<Handle *, Handle, unsigned long long> instantiateGraph{this, "cuGraphInstantiateWithFlags"};
+  Function<Handle, Handle> launchGraph{this, "cuGraphLaunch"};
+  Function<Handle> destroyGraph{this, "cuGraphDestroy"};
+  Function<Handle> destroyExecutable{this, "cuGraphExecDestroy"};
+};
+
+struct BlasLt : Library {
+  static constexpr int Float = 0, Double = 1, Half = 2, BFloat16 = 14;
+  static constexpr int ComputeFloat = 68, ComputeDouble = 70, ComputeTf32 = 77;
+  static constexpr int TransposeA = 3, TransposeB = 4, Epilogue = 7, BiasPointer = 8;
+  static constexpr int BiasEpilogue = 4;
+  static constexpr int BatchCount = 5, BatchStride = 6;
+  /// The alignments of B, C and D follow that of A.
+  static constexpr int MaxWorkspace = 1, ReductionSchemes = 3, AlignmentOfA = 5;
+  static constexpr int ReduceInComputeType = 2;
+
+  struct Heuristic {
+    uint64_t algorithm[8];
+    size_t workspaceBytes;
+    int status;
+    float waves;
+    int reserved[4];
+  };
+
+  BlasLt() : Library("cuBLASLt 12 or 13", {"libcublasLt.so.13", "libcublasLt.so.12"}) {}
+  std::string describe(int status) const override;
+
+  Function<Handle *> create{this, "cublasLtCreate"};
+  Function<Handle> destroy{this, "cublasLtDestroy"};
+  Function<Handle *, int, int> createOperation{this, "cublasLtMatmulDescCreate"};
+  Function<Handle, int, const void *, size_t> setOperation{this, "cublasLtMatmulDescSetAttribute"};
+  Function<Handle> destroyOperation{this, "cublasLtMatmulDescDestroy"};
+  Function<Handle *, int, uint64_t, uint64_t, int64_t> createLayout{this, "cublasLtMatrixLayoutCreate"};
+  Function<Handle, int, const void *, size_t> setLayout{this, "cublasLtMatrixLayoutSetAttribute"};
+  Function<Handle> destroyLayout{this, "cublasLtMatrixLayoutDestroy"};
+  Function<Handle *> createPreference{this, "cublasLtMatmulPreferenceCreate"};
+  Function<Handle, int, const void *, size_t> setPreference{this, "cublasLtMatmulPreferenceSetAttribute"};
+  Function<Handle> destroyPreference{this, "cublasLtMatmulPreferenceDestroy"};
+  Function<Handle, Handle, Handle, Handle, Handle, Handle, Handle, int, Heuristic *, int *> getHeuristic{
+      this, "cublasLtMatmulAlgoGetHeuristic"};
+  Function<Handle, Handle, const void *, Address, Handle, Address, Handle, const void *, Address, Handle, Address,
+           Handle, const void *, Address, size_t, Handle>
+      multiply{this, "cublasLtMatmul"};
+};
+
+struct Dnn : Library {
+  static constexpr int Float = 0, Half = 2, BFloat16 = 9;
+  static constexpr int TensorCoreMath = 1, FmaMath = 3;
+  static constexpr int ChannelsLast = 1, CrossCorrelation = 1, Deterministic = 1;
+
+  /// The same for all three directions.
+  struct Performance {
+    int algorithm;
+    int status;
+    float time;
+    size_t memory;
+    int determinism;
+    int mathType;
+    int reserved[3];
+  };
+  // Each takes the descriptors of its two operands, the convolution's, then the result's.
+  using Rank = Function<Handle, Handle, Handle, Handle, Handle, int, int *, Performance *>;
+  using Measure = Function<Handle, Handle, Handle, Handle, Handle, int, size_t *>;
+  using Convolve = Function<Handle, const void *, Handle, Address, Handle, Address, Handle, int, Address, size_t,
+                            const void *, Handle, Address>;
+  struct Direction {
+    Rank rank;
+    Measure measure;
+    Convolve convolve;
+  };
+
+  Dnn() : Library("cuDNN 9", {"libcudnn.so.9"}) {}
+  std::string describe(int status) const override;
+
+  Function<Handle *> create{this, "cudnnCreate"};
+  Function<Handle> destroy{this, "cudnnDestroy"};
+  Function<Handle, Handle> setStream{this, "cudnnSetStream"};
+  Function<Handle *> createTensor{this, "cudnnCreateTensorDescriptor"};
+  Function<Handle, int, int, int, int, int, int> setTensor{this, "cudnnSetTensor4dDescriptor"};
+  Function<Handle> destroyTensor{this, "cudnnDestroyTensorDescriptor"};
+  Function<Handle *> createFilter{this, "cudnnCreateFilterDescriptor"};
+  Function<Handle, int, int, int, int, int, int> setFilter{this, "cudnnSetFilter4dDescriptor"};
+  Function<Handle> destroyFilter{this, "cudnnDestroyFilterDescriptor"};
+  Function<Handle *> createConvolution{this, "cudnnCreateConvolutionDescriptor"};
+  Function<Handle, int, int, int, int, int, int, int, int> setConvolution{this, "cudnnSetConvolution2dDescriptor"};
+  Function<Handle, int> setGroups{this, "cudnnSetConvolutionGroupCount"};
+  Function<Handle, int> setMath{this, "cudnnSetConvolutionMathType"};
+  Function<Handle> destroyConvolution{this, "cudnnDestroyConvolutionDescriptor"};
+  Direction forward{{this, "cudnnGetConvolutionForwardAlgorithm_v7"},
+                    {this, "cudnnGetConvolutionForwardWorkspaceSize"},
+                    {this, "cudnnConvolutionForward"}};
+  Direction backwardData{{this, "cudnnGetConvolutionBackwardDataAlgorithm_v7"},
+                         {this, "cudnnGetConvolutionBackwardDataWorkspaceSize"},
+                         {this, "cudnnConvolutionBackwardData"}};
+  Direction backwardFilter{{this, "cudnnGetConvolutionBackwardFilterAlgorithm_v7"},
+                           {this, "cudnnGetConvolutionBackwardFilterWorkspaceSize"},
+                           {this, "cudnnConvolutionBackwardFilter"}};
+};
+
+} // namespace gradus::cuda

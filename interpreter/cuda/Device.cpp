@@ -1,0 +1,97 @@
+#include "interpreter/cuda/Device.h"
+
+namespace gradus::cuda {
+
+Device::Device() {
+  constexpr int OldestVersion = 12000;
+  int version = 0, device = 0;
+  driver.getVersion(&version);
+  if (version < OldestVersion)
+    throwIf(error("the NVIDIA driver is too old: it supports CUDA {0}.{1}, and the cuda backend needs 12.0",
+                  version / 1000, version % 1000 / 10));
+  int status = driver.init.attempt(0);
+  if (status == Driver::NoDevice)
+    throwIf(error("the NVIDIA driver finds no device"));
+  driver.check(status, "cuInit");
+  driver.getDevice(&device, 0);
+  requireSupport(device);
+  driver.retainContext(&context, device);
+  driver.setContext(context);
+  driver.createStream(stream.out(), Driver::NonBlockingStream);
+  driver.createStream(uploadStream.out(), Driver::NonBlockingStream);
+  failure = allocate(sizeof(int32_t), "the backend");
+  clearFailure();
+}
+
+void Device::requireSupport(int device) const {
+  constexpr int OldestMajor = 8;
+  int major = 0, minor = 0;
+  driver.getAttribute(&major, Driver::CapabilityMajor, device);
+  driver.getAttribute(&minor, Driver::CapabilityMinor, device);
+  if (major < OldestMajor)
+    throwIf(
+        error("the GPU is too old: it has compute capability {0}.{1}, and the cuda backend needs 8.0", major, minor));
+}
+
+std::unique_lock<std::recursive_mutex> Device::enter() {
+  std::unique_lock lock(mutex);
+  driver.setContext(context);
+  return lock;
+}
+
+Memory Device::allocate(int64_t bytes, StringRef purpose) {
+  auto memory = std::make_shared<Owned<Address>>(driver.free);
+  int status = driver.allocate.attempt(memory->out(), std::max<int64_t>(bytes, 1));
+  if (status == Driver::OutOfMemory) {
+    constexpr double Mebibyte = 1 << 20;
+    size_t free = 0, total = 0;
+    driver.getMemoryInfo(&free, &total);
+    throwIf(error("the GPU has too little memory: {0:F1} MiB of {1:F1} are free, and {2:F1} are needed for {3}",
+                  free / Mebibyte, total / Mebibyte, bytes / Mebibyte, purpose));
+  }
+  driver.check(status, "cuMemAlloc");
+  return memory;
+}
+
+Memory Device::temporary(int64_t bytes) {
+  Memory memory = largestTemporary.lock();
+  if (!memory || bytes > largestTemporaryBytes) {
+    largestTemporary = memory = allocate(bytes, "intermediate results; a smaller batch needs less");
+    largestTemporaryBytes = bytes;
+  }
+  return memory;
+}
+
+void Device::upload(Address to, const Tensor &from) {
+  if (from.numel())
+    driver.upload(to, from.data(), from.byteCount(), stream);
+  synchronize();
+}
+
+void Device::download(const Tensor &to, Address from) {
+  if (to.numel())
+    driver.download(to.data(), from, to.byteCount(), stream);
+  synchronize();
+}
+
+template <class Api> static std::unique_ptr<Session<Api>> open() {
+  auto session = std::make_unique<Session<Api>>();
+  session->create(session->handle.out());
+  return session;
+}
+
+Session<BlasLt> &Device::blas() {
+  if (!blasSession)
+    blasSession = open<BlasLt>();
+  return *blasSession;
+}
+
+Session<Dnn> &Device::dnn() {
+  if (!dnnSession) {
+    dnnSession = open<Dnn>();
+    dnnSession->setStream(dnnSession->handle, stream);
+  }
+  return *dnnSession;
+}
+
+} // namespace gradus::cuda

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "passes/kernels/Stage.h"
+
+#include <array>
+#include <variant>
+
+namespace gradus::cuda {
+
+inline constexpr int64_t BlockThreads = 256, WarpThreads = 32;
+/// Of every buffer, in bytes.
+inline constexpr int64_t BufferAlignment = 256;
+
+/// A stage on a grid of threads. Its points (a reduction's, a scan's or a scatter's rows) are numbered in the order of
+/// the loops, so that neighbouring threads touch neighbouring memory.
+struct Grid {
+  Stage stage;
+  /// For each slot.
+  SmallVector<int> buffers;
+  /// The elements that a thread loads or stores at once, along the innermost loop.
+  int64_t lanes = 1;
+  /// The threads that share a row, a power of two. Those of a reduction are in one block and take turns along the inner
+  /// loops. Those of a scatter each own some of the destinations.
+  int64_t members = 1;
+  /// Whether neighbouring threads share a row, or else have neighbouring rows.
+  bool membersAreAdjacent = false;
+  /// If not -1, a variable among the rows whose values share out a reduction's inner loops.
+  int part = -1;
+  /// A sort merges ordered runs of this length, which its last slot holds unless the length is 1.
+  int64_t runLength = 0;
+  /// It changes the state, and so does nothing after a failed check.
+  bool isGuarded = false;
+
+  int64_t threads() const;
+  int64_t blocks() const { return (threads() + BlockThreads - 1) / BlockThreads; }
+};
+
+/// `d = a * b`, plus a bias for each row, in cuBLASLt's terms: `d` has `m` rows and lies column by column. It accesses
+/// `a`, `b`, `d` and the bias, in that order.
+struct Product {
+  struct Matrix {
+    /// It lies row by row.
+    bool isTransposed = false;
+    int64_t leading = 0;
+    int64_t batchStride = 0;
+  };
+  DType dtype = DType::Float;
+  DType resultType = DType::Float;
+  int64_t m = 1, n = 1, k = 1, batch = 1;
+  Matrix a, b, d;
+  bool hasBias = false;
+};
+
+/// A convolution in two dimensions, or one of its transposes, on dense tensors whose channels are innermost. It
+/// accesses its operands in the order of its direction's comment, then its result.
+struct Convolution {
+  enum Direction : uint8_t {
+    Forward, ///< `y` from `x` and `weight`.
+    Input,   ///< `x` from `weight` and `y`.
+    Weight,  ///< `weight` from `x` and `y`.
+  };
+  Direction direction = Forward;
+  DType dtype = DType::Float;
+  /// In PyTorch's order of axes.
+  Ints x, weight, y;
+  Ints stride, padding, dilation;
+  int64_t groups = 1;
+};
+
+struct Access {
+  /// -1 for a slot that is not used.
+  int buffer = -1;
+  int64_t byteOffset = 0;
+  bool isWritten = false;
+};
+
+/// A share of a fused kernel's work that needs no barrier across the device.
+struct Job {
+  const Node *kernel = nullptr;
+  std::variant<Grid, Product, Convolution> work;
+  /// A grid has one for each slot.
+  SmallVector<Access> accesses;
+
+  Grid *grid() { return std::get_if<Grid>(&work); }
+  const Grid *grid() const { return std::get_if<Grid>(&work); }
+};
+
+} // namespace gradus::cuda

@@ -1,0 +1,245 @@
+#include "interpreter/cuda/Plan.h"
+
+#include "interpreter/cuda/Grids.h"
+#include "interpreter/cuda/Prepare.h"
+#include "interpreter/cuda/Products.h"
+#include "passes/kernels/Lower.h"
+
+#include "llvm/ADT/DenseSet.h"
+
+#include <map>
+#include <set>
+
+namespace gradus::cuda {
+namespace {
+
+class Planner {
+public:
+  Planner(const Node &region, const State &state) : body(*region.blocks()[0]) {
+    for (const Value *value : region.capturedValues()) {
+      bool isKept = !value->node() && !value->block()->parent() && state.contains(value->name);
+      addBuffer(*value, isKept ? Buffer::Kept : value->constantTensor() ? Buffer::Constant : Buffer::Input);
+    }
+    for (const Value *value : body.results())
+      plan.results.push_back(addBuffer(*value, Buffer::Output));
+  }
+
+  Plan run(bool mergesGrids) {
+    for (const Node &node : body.nodes())
+      if (node.primitive() == Primitive::Kernel)
+        addKernel(node);
+    findDependences();
+    for (const Node &node : body.nodes())
+      if (node.primitive() == Primitive::Write && product(node.input(0)->type.sizes()) > 0)
+        placeWrite(node);
+    for (int job : order())
+      addToSteps(job, mergesGrids);
+    assignOffsets();
+    return std::move(plan);
+  }
+
+private:
+  /// A GPU has no use for the gaps that keep a processor's cache sets apart.
+  Layout layoutOf(const Value &value) const {
+    ArrayRef<int64_t> sizes = value.type.sizes();
+    return {value.block() == &body ? denseStrides(sizes, orderOf(sizes, stridesOf(value))) : rowMajorStrides(sizes)};
+  }
+
+  int addBuffer(const Value &value, Buffer::Place place) {
+    auto [entry, isNew] = bufferOf.try_emplace(&value, plan.buffers.size());
+    if (isNew)
+      plan.addBuffer({place, product(value.type.sizes()) * byteSize(value.type.dtype()), &value});
+    return entry->second;
+  }
+
+  void addKernel(const Node &kernel) {
+    for (const Value *output : kernel.outputs())
+      addBuffer(*output, Buffer::Arena);
+    if (!kernel.outputs().empty() && product(kernel.output()->type.sizes()) == 0)
+      return;
+    const Node &last = kernel.blocks()[0]->nodes().back();
+    if (std::optional<Convolution> convolution = keptConvolution(last)) {
+      plan.jobs.push_back(
+          {&kernel,
+           *convolution,
+           {{bufferOf[last.input(0)]}, {bufferOf[last.input(1)]}, {bufferOf[kernel.output()], 0, true}}});
+      return;
+    }
+    for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); })) {
+      Grid grid{std::move(stage)};
+      for (const Slot &slot : grid.stage.slots)
+        grid.buffers.push_back(slot.value ? bufferOf[slot.value] : addCheck(last));
+      if (!addProduct(plan, kernel, grid))
+        addGrids(plan, kernel, std::move(grid));
+    }
+  }
+
+  int addCheck(const Node &check) {
+    checkJobs.push_back(plan.jobs.size());
+    plan.checks.push_back({&check, plan.addBuffer({Buffer::Output, 2 * sizeof(int64_t)})});
+    return plan.checks.back().report;
+  }
+
+  void depend(int later, ArrayRef<int> earlier) {
+    for (int job : earlier)
+      if (job != later) {
+        sources[later].push_back(job);
+        followers[job].push_back(later);
+      }
+  }
+
+  /// The parts of a concatenation write different elements, so only a scatter follows another writer.
+  void findDependences() {
+    for (auto [number, job] : llvm::enumerate(plan.jobs))
+      for (const Access &access : job.accesses) {
+        if (access.buffer < 0)
+          continue;
+        if (!access.isWritten || (job.grid() && job.grid()->stage.kind == Stage::Scatter))
+          depend(number, writers[access.buffer]);
+        (access.isWritten ? writers : readers)[access.buffer].push_back(number);
+      }
+  }
+
+  /// Whether a job can be guarded, and reads `old` only at the place where the same thread then stores to `fresh`.
+  static bool canOverwrite(const Job &job, int old, int fresh) {
+    if (!job.grid())
+      return false;
+    const Stage &stage = job.grid()->stage;
+    const auto *store =
+        llvm::find_if(stage.stores, [&](const Store &s) { return job.accesses[s.slot].buffer == fresh; });
+    return llvm::all_of(stage.exprs, [&](const Expr &expr) {
+      if (expr.kind != Expr::Load || job.accesses[expr.source].buffer != old)
+        return true;
+      return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) &&
+             expr.index + stage.slots[expr.source].offset == store->index + stage.slots[store->slot].offset;
+    });
+  }
+
+  bool leadsToAny(ArrayRef<int> starts, ArrayRef<int> goals) {
+    llvm::DenseSet<int> seen, wanted(goals.begin(), goals.end());
+    for (SmallVector<int> stack(starts); !stack.empty();)
+      for (int follower : followers[stack.pop_back_val()]) {
+        if (wanted.contains(follower))
+          return true;
+        if (seen.insert(follower).second)
+          stack.push_back(follower);
+      }
+    return false;
+  }
+
+  /// Computes a new value straight into the state if every check and every reader of the old value can come first.
+  /// Else a copy follows them.
+  void placeWrite(const Node &write) {
+    int old = bufferOf[write.input(0)], fresh = bufferOf[write.input(1)];
+    SmallVector<int> before = checkJobs, changers = writers[fresh];
+    llvm::append_range(before, readers[old]);
+    bool isReadByOnePart = changers.size() > 1 && plan.jobs[changers.back()].grid()->stage.kind != Stage::Scatter &&
+                           llvm::any_of(changers, [&](int job) { return llvm::is_contained(before, job); });
+    if (!isReadByOnePart && llvm::all_of(changers, [&](int job) { return canOverwrite(plan.jobs[job], old, fresh); }) &&
+        !leadsToAny(changers, before)) {
+      destinations[fresh] = old;
+    } else {
+      llvm::append_range(before, changers);
+      changers = {static_cast<int>(plan.jobs.size())};
+      addGrids(plan, write, copyGrid(write.input(0)->type, fresh, old));
+    }
+    for (int job : changers) {
+      plan.jobs[job].grid()->isGuarded = true;
+      depend(job, before);
+    }
+  }
+
+  /// The graph's order, but with changes to the state as late as possible, where they can share a kernel.
+  std::vector<int> order() {
+    std::set<std::pair<bool, int>> ready;
+    auto release = [&](int job) { ready.emplace(plan.jobs[job].grid() && plan.jobs[job].grid()->isGuarded, job); };
+    std::vector<int> waiting, jobs;
+    for (size_t job = 0; job < plan.jobs.size(); ++job)
+      if (!waiting.emplace_back(sources[job].size()))
+        release(job);
+    while (!ready.empty())
+      for (int follower : followers[jobs.emplace_back(ready.extract(ready.begin()).value().second)])
+        if (--waiting[follower] == 0)
+          release(follower);
+    return jobs;
+  }
+
+  bool hasRoom(const Step &step, const Job &job) const {
+    // A kernel's parameters fill at most 4 KiB.
+    constexpr size_t MaxPointers = 500, MaxGrids = 64;
+    size_t pointers = job.accesses.size();
+    for (int other : step)
+      pointers += plan.jobs[other].accesses.size();
+    return job.grid() && plan.jobs[step.front()].grid() && pointers <= MaxPointers && step.size() < MaxGrids;
+  }
+
+  void addToSteps(int number, bool mergesGrids) {
+    // Looking further back would keep results in memory for longer.
+    constexpr int MaxStepsBack = 4;
+    Job &job = plan.jobs[number];
+    for (Access &access : job.accesses)
+      if (auto found = destinations.find(access.buffer); found != destinations.end())
+        access.buffer = found->second;
+    int earliest = 0, end = plan.steps.size();
+    for (int source : sources[number])
+      earliest = std::max(earliest, stepOf[source] + 1);
+    // A scatter that is done in place need not copy its base first.
+    if (job.grid() && job.grid()->stage.kind == Stage::Map && job.grid()->stage.exprs.size() == 1 &&
+        job.accesses.size() == 2 && job.accesses[0].buffer == job.accesses[1].buffer) {
+      stepOf[number] = earliest - 1;
+      return;
+    }
+    int step = mergesGrids ? std::max(earliest, end - MaxStepsBack) : end;
+    while (step < end && !hasRoom(plan.steps[step], job))
+      ++step;
+    (step == end ? plan.steps.emplace_back() : plan.steps[step]).push_back(number);
+    stepOf[number] = step;
+  }
+
+  /// An arena buffer takes the first gap that is free from its first step through its last.
+  void assignOffsets() {
+    auto sizeOf = [&](int buffer) -> int64_t { return llvm::alignTo(plan.buffers[buffer].bytes, BufferAlignment); };
+    for (auto [number, buffer] : llvm::enumerate(plan.buffers))
+      if (buffer.place != Buffer::Kept && buffer.place != Buffer::Arena)
+        buffer.offset = std::exchange(plan.bytes[buffer.place], plan.bytes[buffer.place] + sizeOf(number));
+
+    std::vector<int> lastSteps(plan.buffers.size(), -1);
+    std::vector<SmallVector<int>> births(plan.steps.size());
+    for (auto [number, step] : llvm::enumerate(plan.steps))
+      for (int job : step)
+        for (const Access &access : plan.jobs[job].accesses)
+          if (access.buffer >= 0 && plan.buffers[access.buffer].place == Buffer::Arena &&
+              std::exchange(lastSteps[access.buffer], number) < 0)
+            births[number].push_back(access.buffer);
+    std::map<int64_t, int> live;
+    for (int step = 0; step < births.size(); ++step) {
+      std::erase_if(live, [&](const auto &entry) { return lastSteps[entry.second] < step; });
+      for (int buffer : births[step]) {
+        int64_t offset = 0;
+        for (auto next = live.begin(); next != live.end() && next->first - offset < sizeOf(buffer); ++next)
+          offset = next->first + sizeOf(next->second);
+        live[plan.buffers[buffer].offset = offset] = buffer;
+        plan.bytes[Buffer::Arena] = std::max(plan.bytes[Buffer::Arena], offset + sizeOf(buffer));
+      }
+    }
+  }
+
+  const Block &body;
+  Plan plan;
+  llvm::DenseMap<const Value *, int> bufferOf;
+  // By buffer.
+  std::map<int, SmallVector<int>> readers, writers;
+  std::map<int, int> destinations;
+  // By job.
+  std::map<int, SmallVector<int>> sources, followers;
+  std::map<int, int> stepOf;
+  SmallVector<int> checkJobs;
+};
+
+} // namespace
+
+Plan planRegion(const Node &region, const State &state, bool mergesGrids) {
+  return Planner(region, state).run(mergesGrids);
+}
+
+} // namespace gradus::cuda

@@ -1,0 +1,168 @@
+#include "interpreter/cuda/Region.h"
+
+#include "ir/Evaluate.h"
+
+namespace gradus::cuda {
+
+static KernelProfile describe(const Job &job) {
+  constexpr StringRef Kinds[] = {"map", "reduce", "scan", "scatter", "check", "sort"};
+  constexpr StringRef Directions[] = {"convolution", "convolution input", "convolution weight"};
+  KernelProfile profile{.location = job.kernel->location, .scope = job.kernel->scope};
+  if (const Grid *grid = job.grid()) {
+    const Stage &stage = grid->stage;
+    profile.name = gradus::format("{0} {1}x{2}", Kinds[stage.kind], stage.rowCount(), stage.extent(stage.inner));
+  } else if (const auto *shape = std::get_if<Product>(&job.work)) {
+    profile.name = gradus::format("cuBLASLt {0}x{1}x{2}x{3}", shape->batch, shape->n, shape->m, shape->k);
+    profile.flops = 2.0 * shape->batch * shape->m * shape->n * shape->k;
+  } else {
+    const auto &convolution = std::get<Convolution>(job.work);
+    profile.name = gradus::format("cuDNN {0} {1}", Directions[convolution.direction], toString(convolution.weight));
+    profile.flops = 2.0 * product(convolution.y) * product(ArrayRef(convolution.weight).drop_front());
+  }
+  return profile;
+}
+
+Region::Transfer::Transfer(Device &device, const Plan &plan)
+    : pinned(std::make_shared<Owned<>>(device.driver.freePinned)),
+      staged(device.allocate(plan.bytes[Buffer::Input], "a batch")), uploaded(device.driver.destroyEvent),
+      finished(device.driver.destroyEvent) {
+  device.driver.allocatePinned(pinned->out(), plan.bytes[Buffer::Input] + plan.bytes[Buffer::Output] + 1, 0);
+  device.driver.createEvent(uploaded.out(), Driver::UntimedEvent);
+  device.driver.createEvent(finished.out(), Driver::UntimedEvent);
+}
+
+Region::Region(Device &device, Plan plan, bool allowsTf32, Profiler *profiler)
+    : device(device), layout(std::move(plan)), profiler(profiler), launches(layout.steps.size()) {
+  for (auto [launch, step] : llvm::zip(launches, layout.steps)) {
+    const Job &job = layout.jobs[step.front()];
+    if (profiler)
+      launch.profile = profiler->add(describe(job));
+    if (job.grid())
+      continue;
+    const auto *product = std::get_if<Product>(&job.work);
+    launch.call = product ? prepareProduct(device, *product, job.accesses, allowsTf32)
+                          : prepareConvolution(device, std::get<Convolution>(job.work), allowsTf32);
+    if (!launch.call)
+      throwIf(errorAt(job.kernel->location, "there is no algorithm for {0}", describe(job).name));
+    workspaceBytes = std::max<int64_t>(workspaceBytes, launch.call->workspaceBytes);
+  }
+}
+
+Region::~Region() { device.driver.synchronizeStream.attempt(device.stream); }
+
+void Region::bind(CudaState &state, Handle module, const Ptx &ptx, Address temporary) {
+  const auto &bytes = layout.bytes;
+  memory = device.allocate(bytes[Buffer::Constant] + bytes[Buffer::Input] + bytes[Buffer::Output],
+                           "constants, inputs and results");
+  bases[Buffer::Constant] = *memory;
+  bases[Buffer::Input] = bases[Buffer::Constant] + bytes[Buffer::Constant];
+  bases[Buffer::Output] = bases[Buffer::Input] + bytes[Buffer::Input];
+  bases[Buffer::Arena] = temporary;
+  std::vector<Address> addresses;
+  for (const Buffer &buffer : layout.buffers) {
+    addresses.push_back(buffer.place == Buffer::Kept ? state.place(buffer.value->name)
+                                                     : bases[buffer.place] + buffer.offset);
+    if (buffer.place == Buffer::Constant)
+      device.upload(addresses.back(), *buffer.value->constantTensor());
+  }
+  for (auto [launch, step] : llvm::zip(launches, layout.steps)) {
+    if (!launch.call) {
+      device.driver.getFunction(&launch.function, module, ptx.names.at(&step).c_str());
+      launch.arguments.push_back(device.failureFlag());
+    }
+    for (int number : step) {
+      const Job &job = layout.jobs[number];
+      launch.blocks += job.grid() ? job.grid()->blocks() : 0;
+      for (const Access &access : job.accesses)
+        if (access.buffer >= 0)
+          launch.arguments.push_back(addresses[access.buffer] + access.byteOffset);
+    }
+  }
+}
+
+void Region::enqueueLaunches() {
+  // The reports lie last among the outputs.
+  if (!layout.checks.empty()) {
+    int64_t first = layout.buffers[layout.checks.front().report].offset;
+    device.driver.fill(bases[Buffer::Output] + first, 0, layout.bytes[Buffer::Output] - first, device.stream);
+  }
+  if (profiler)
+    device.synchronize();
+  for (Launch &launch : launches) {
+    Profiler::Timer timer(profiler, launch.profile);
+    if (launch.call) {
+      launch.call->enqueue(launch.arguments, bases[Buffer::Arena] + layout.bytes[Buffer::Arena]);
+    } else {
+      SmallVector<void *> parameters(llvm::make_pointer_range(launch.arguments));
+      device.driver.launch(launch.function, launch.blocks, 1, 1, BlockThreads, 1, 1, 0, device.stream,
+                           parameters.data(), nullptr);
+    }
+    if (profiler)
+      device.synchronize();
+  }
+}
+
+void Region::capture() {
+  const Driver &driver = device.driver;
+  Owned<> recorded(driver.destroyGraph);
+  driver.beginCapture(device.stream, Driver::RelaxedCapture);
+  Error failure = guarded([&] { enqueueLaunches(); });
+  int status = driver.endCapture.attempt(device.stream, recorded.out());
+  throwIf(std::move(failure));
+  driver.check(status, "cuStreamEndCapture");
+  driver.instantiateGraph(graph.out(), recorded, 0);
+}
+
+void Region::start(ArrayRef<Tensor> captured) {
+  const Driver &driver = device.driver;
+  if (idle.empty())
+    idle.push_back(std::make_unique<Transfer>(device, layout));
+  Transfer &transfer = *idle.front();
+  auto *host = static_cast<std::byte *>(Handle(*transfer.pinned));
+  for (auto [tensor, buffer] : llvm::zip(captured, layout.buffers))
+    if (buffer.place == Buffer::Input)
+      std::copy_n(tensor.data(), buffer.bytes, host + buffer.offset);
+
+  int64_t inputBytes = layout.bytes[Buffer::Input], outputBytes = layout.bytes[Buffer::Output];
+  if (inputBytes) {
+    driver.upload(*transfer.staged, host, inputBytes, device.uploadStream);
+    driver.recordEvent(transfer.uploaded, device.uploadStream);
+    driver.streamWaitEvent(device.stream, transfer.uploaded, 0);
+    driver.copy(bases[Buffer::Input], *transfer.staged, inputBytes, device.stream);
+  }
+  if (std::exchange(hasRun, true) && !graph && !profiler && !launches.empty())
+    capture();
+  graph ? driver.launchGraph(graph, device.stream) : enqueueLaunches();
+  if (outputBytes)
+    driver.download(host + inputBytes, bases[Buffer::Output], outputBytes, device.stream);
+  driver.recordEvent(transfer.finished, device.stream);
+  pending.push_back(std::move(idle.front()));
+  idle.pop_front();
+}
+
+std::vector<Tensor> Region::finish() {
+  Transfer &transfer = *idle.emplace_back(std::move(pending.front()));
+  pending.pop_front();
+  device.driver.synchronizeEvent(transfer.finished);
+  std::byte *outputs = static_cast<std::byte *>(Handle(*transfer.pinned)) + layout.bytes[Buffer::Input];
+  for (const Plan::Check &check : layout.checks) {
+    DType dtype = check.node->output()->type.dtype();
+    Tensor report(isFloating(dtype) ? DType::Double : DType::Long, {2}, outputs + layout.buffers[check.report].offset,
+                  transfer.pinned);
+    if (!*report.dataAs<int64_t>())
+      continue;
+    device.clearFailure();
+    device.synchronize();
+    pending.clear();
+    throw failedCheck(*check.node, report.get(1).to(dtype));
+  }
+  std::vector<Tensor> results;
+  for (int number : layout.results) {
+    const Buffer &buffer = layout.buffers[number];
+    results.emplace_back(buffer.value->type.dtype(), buffer.value->type.sizes());
+    std::copy_n(outputs + buffer.offset, buffer.bytes, results.back().data());
+  }
+  return results;
+}
+
+} // namespace gradus::cuda
