@@ -29,7 +29,7 @@ FedProgram::FedProgram(std::unique_ptr<Graph> graph, Backend &backend, State &st
       throwIf(errorAt(input->location, "no file has a tensor named '{0}'", input->name));
     columns.push_back(column);
   }
-  feeder.emplace(columns, plan, rows);
+  feeder.emplace(columns, plan, rows, [&backend](Feeder::Work work) { backend.runOnThreads(work); });
   program = throwIf(backend.compile(std::move(graph), state));
 }
 

@@ -20,7 +20,9 @@ RunState::RunState(Backend &backend, Model model, ArrayRef<std::unique_ptr<Graph
       Tensor tensor = lookUp(declared.name);
       if (!tensor && !resumedFrom.empty())
         throwIf(error("cannot resume: {0} has no tensor '{1}'", resumedFrom, declared.name));
-      if (!tensor && !(tensor = declared.initialValue(lookUp)))
+      if (!tensor)
+        tensor = declared.initialValue(lookUp);
+      if (!tensor)
         throwIf(error("'{0}' starts as a copy of '{1}', which is not in --params", declared.name, declared.copyOf));
       if (Type found = Type::tensor(tensor.dtype(), tensor.sizes()); !(found == declared.type))
         throwIf(error("the step needs '{0}' to be {1}, but it is {2}", declared.name, declared.type, found));

@@ -17,20 +17,20 @@ template <float (*Widen)(uint16_t), uint16_t (*Narrow)(float)> struct Float16 {
 
 template <class F> auto withFloating(DType dtype, F work) {
   switch (dtype) {
-  case DType::Half: return work(Float16<halfToFloat, floatToHalf>());
-  case DType::BFloat16: return work(Float16<bfloat16ToFloat, floatToBFloat16>());
-  case DType::Float: return work(float());
-  default: return work(double());
+  case DType::Half: return work(Float16<halfToFloat, floatToHalf>{});
+  case DType::BFloat16: return work(Float16<bfloat16ToFloat, floatToBFloat16>{});
+  case DType::Float: return work(float{});
+  default: return work(double{});
   }
 }
 
 template <class F> auto withInteger(DType dtype, F work) {
   switch (dtype) {
-  case DType::Long: return work(int64_t());
-  case DType::Int: return work(int32_t());
-  case DType::Short: return work(int16_t());
-  case DType::Char: return work(int8_t());
-  default: return work(uint8_t());
+  case DType::Long: return work(int64_t{});
+  case DType::Int: return work(int32_t{});
+  case DType::Short: return work(int16_t{});
+  case DType::Char: return work(int8_t{});
+  default: return work(uint8_t{});
   }
 }
 

@@ -3,12 +3,12 @@
 #include "ir/Diagnostic.h"
 
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <fcntl.h>
 #include <filesystem>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace gradus {
@@ -53,7 +53,7 @@ public:
     }
     withTemporary([&](int descriptor, const fs::path &temporary) {
       if (fs::exists(status))
-        (void)llvm::sys::fs::setPermissions(descriptor, static_cast<llvm::sys::fs::perms>(status.permissions()));
+        fchmod(descriptor, static_cast<mode_t>(status.permissions()));
       stream(descriptor, produce);
       checkCall(fsync(descriptor));
       checkCall(rename(temporary.c_str(), target.c_str()));
