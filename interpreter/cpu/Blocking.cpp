@@ -14,14 +14,7 @@ Blocking::Blocking(const Stage &stage)
 
   DType dtype = stage.accumulators[0].dtype;
   int outer = stage.inner.front();
-  int64_t rows = stage.extent(stage.rows.back());
-  bool isReadable = &source == &stage.exprs[stage.accumulators[0].factor] && source.dtype == dtype &&
-                    source.index.factorOf(stage.vector) == 1;
-  // Rows that lie far apart or straddle cache lines are slow to read again and again.
-  int64_t rowStride = source.index.factorOf(stage.inner.back());
-  bool isScattered = rowStride > stage.tileWidth() && (rowStride * byteSize(dtype) >= 512 || rowStride % stage.lanes);
-  isPacked = !isReadable || (isScattered && rows >= 2 * MinRowsToBlock);
-
+  int64_t rows = stage.kind == Stage::Pack ? 0 : stage.extent(stage.rows.back());
   rowBytes = stage.tileWidth() * byteSize(dtype);
   packedStrides.resize(stage.inner.size());
   int64_t bytes = rowBytes;
@@ -40,13 +33,16 @@ Blocking::Blocking(const Stage &stage)
   hasSeveralBlocks = depth < stage.extent(outer);
   maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;
   sumBytes = std::max(maxRows, stage.tile->height) * rowBytes;
-  packedBytes = isPacked ? depth / (outer == stage.tile->paired ? 2 : 1) * packedStrides[0] : 0;
+  packedBytes = stage.tile->isPacked ? depth / (outer == stage.tile->paired ? 2 : 1) * packedStrides[0] : 0;
 }
 
 int64_t scratchBytes(const Stage &stage) {
   if (stage.kind == Stage::Sort)
     return sortScratchBytes(stage);
-  return stage.tile ? Blocking(stage).sumBytes + Blocking(stage).packedBytes : 0;
+  if (!stage.tile)
+    return 0;
+  Blocking blocking(stage);
+  return blocking.sumBytes + (stage.tile->packedSlot < 0 ? blocking.packedBytes : 0);
 }
 
 } // namespace gradus

@@ -12,7 +12,7 @@ struct Blocking {
   const Expr &term;
   /// The load under `factor`.
   const Expr &source;
-  bool isPacked;
+
   /// The values of the outermost inner variable in a block.
   int64_t depth;
   bool hasSeveralBlocks;

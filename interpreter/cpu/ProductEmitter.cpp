@@ -2,24 +2,52 @@
 
 #include "interpreter/cpu/Packing.h"
 #include "interpreter/cpu/TileEmitter.h"
+#include "passes/kernels/SharedPacking.h"
 
 namespace gradus {
 namespace {
 
+/// How a stage's columns are cut into panels of one tile's width.
+struct Panels {
+  explicit Panels(const Scope &scope)
+      : ir(scope.ir), stage(scope.stage), columns(stage.extent(stage.vector)),
+        count(llvm::divideCeil(columns, stage.tileWidth())), lastWidth(columns - (count - 1) * stage.tileWidth()) {}
+
+  bool hasNarrowOne() const { return count > 1 && lastWidth != stage.tileWidth(); }
+
+  /// Binds a panel's variables, and gives all of that panel as one block.
+  FactorBlock bind(Scope &scope, Register panel) const {
+    scope.bindDigits(stage.panels, ir.CreateUDiv(panel, ir.getInt64(count)));
+    Register whole = ir.getInt64(stage.tileWidth());
+    Register column = count == 1 ? ir.getInt64(0) : ir.CreateMul(ir.CreateURem(panel, ir.getInt64(count)), whole);
+    Register width =
+        hasNarrowOne() ? emitMin(ir, ir.CreateSub(ir.getInt64(columns), column), whole) : ir.getInt64(lastWidth);
+    return {column, width, ir.getInt64(0), ir.getInt64(stage.extent(stage.inner[0]))};
+  }
+
+  /// Where a `Pack` stage puts the panel.
+  Register sharedPlace(Scope &scope, Register panel) const {
+    return ir.CreatePtrAdd(scope.address(stage.tile->packedSlot, 0),
+                           ir.CreateMul(panel, ir.getInt64(packedPanelBytes(stage))));
+  }
+
+  IRBuilder &ir;
+  const Stage &stage;
+  int64_t columns, count, lastWidth;
+};
+
 class ProductEmitter {
 public:
   ProductEmitter(const Scope &scope, const KernelArguments &range, const Machine &machine)
-      : ir(scope.ir), stage(scope.stage), range(range), blocking(stage), row(stage.rows.back()),
-        columns(stage.extent(stage.vector)), panels(llvm::divideCeil(columns, stage.tileWidth())),
-        lastWidth(columns - (panels - 1) * stage.tileWidth()) {
+      : ir(scope.ir), stage(scope.stage), range(range), blocking(stage), panels(scope), row(stage.rows.back()) {
     heights.push_back(stage.tile->height);
     for (int64_t height = llvm::bit_floor<uint64_t>(heights[0] - 1); height; height /= 2)
       heights.push_back(height);
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
     for (int64_t height : heights) {
-      lastTiles.push_back(&emitTile(module, stage, blocking, machine, height, lastWidth));
-      tiles.push_back(hasNarrowPanel() ? &emitTile(module, stage, blocking, machine, height, stage.tileWidth())
-                                       : lastTiles.back());
+      lastTiles.push_back(&emitTile(module, stage, blocking, machine, height, panels.lastWidth));
+      tiles.push_back(panels.hasNarrowOne() ? &emitTile(module, stage, blocking, machine, height, stage.tileWidth())
+                                            : lastTiles.back());
     }
   }
 
@@ -27,24 +55,18 @@ public:
     emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
       Scope inside = scope;
       currentPanel = panel;
-      Register column = bindPanel(inside, panel);
-      Register width = hasNarrowPanel()
-                           ? emitMin(ir, ir.CreateSub(ir.getInt64(columns), column), ir.getInt64(stage.tileWidth()))
-                           : ir.getInt64(lastWidth);
+      FactorBlock whole = panels.bind(inside, panel);
       Registers lastPacked{llvm::Constant::getNullValue(ir.getPtrTy())};
       forEachRowRun(inside, range, blocking.maxRows, lastPacked, [&](Scope &run, Register begin, Register end) {
-        Register extent = ir.getInt64(stage.extent(stage.inner[0]));
-        emitFor(ir, ir.getInt64(0), extent, blocking.depth, lastPacked, [&](Register start) {
-          Register depth = emitMin(ir, ir.CreateSub(extent, start), ir.getInt64(blocking.depth));
-          emitBlock(run, {column, width, start, depth}, begin, end, lastPacked[0]);
+        emitFor(ir, ir.getInt64(0), whole.depth, blocking.depth, lastPacked, [&](Register start) {
+          Register depth = emitMin(ir, ir.CreateSub(whole.depth, start), ir.getInt64(blocking.depth));
+          emitBlock(run, {whole.column, whole.width, start, depth}, begin, end, lastPacked[0]);
         });
       });
     });
   }
 
 private:
-  bool hasNarrowPanel() const { return panels > 1 && lastWidth != stage.tileWidth(); }
-
   Scope atStartOf(const Scope &run, const FactorBlock &block) const {
     Scope start = run;
     start.bind(stage.vector, block.column);
@@ -56,7 +78,10 @@ private:
   void emitBlock(const Scope &run, const FactorBlock &block, Register begin, Register end, Register &lastPacked) {
     Scope start = atStartOf(run, block);
     Register factor = start.address(blocking.source.source, blocking.source.index);
-    if (blocking.isPacked) {
+    if (stage.tile->packedSlot >= 0) {
+      Register offset = ir.CreateMul(block.start, ir.getInt64(blocking.packedBytes / blocking.depth));
+      factor = ir.CreatePtrAdd(panels.sharedPlace(start, currentPanel), offset);
+    } else if (stage.tile->isPacked) {
       Register packed = ir.CreatePtrAdd(range.scratch, ir.getInt64(blocking.sumBytes));
       emitIf(ir, ir.CreateICmpNE(factor, lastPacked), [&] { emitPacking(run, blocking, block, packed); });
       lastPacked = std::exchange(factor, packed);
@@ -69,7 +94,8 @@ private:
       corner.bind(row, first);
       Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
       emitIf(ir, isFinal, [&] { prefetchEpilogue(corner); });
-      prefetchNextBlock(run, block, begin, end, first);
+      if (stage.tile->packedSlot < 0)
+        prefetchNextBlock(run, block, begin, end, first);
       Register height = callTile(block, ir.CreateSub(end, first),
                                  corner.address(blocking.term.source, blocking.term.index), factor, sums);
       emitIf(ir, isFinal, [&] { emitEpilogue(run, block, first, height, sums); });
@@ -124,7 +150,7 @@ private:
     Register following = ir.CreateAdd(block.start, block.depth);
     Register isLast = ir.CreateICmpEQ(following, ir.getInt64(stage.extent(stage.inner[0])));
     Scope next = run;
-    Register column = bindPanel(next, ir.CreateAdd(currentPanel, ir.CreateZExt(isLast, ir.getInt64Ty())));
+    Register column = panels.bind(next, ir.CreateAdd(currentPanel, ir.CreateZExt(isLast, ir.getInt64Ty()))).column;
     Register start = ir.CreateSelect(isLast, ir.getInt64(0), following);
     Register origin = atStartOf(next, {.column = column, .start = start}).address(source.source, source.index);
     auto shareBefore = [&](Register position) {
@@ -145,13 +171,6 @@ private:
             });
   }
 
-  /// Binds a panel's variables, and gives its first column.
-  Register bindPanel(Scope &scope, Register panel) {
-    scope.bindDigits(stage.panels, ir.CreateUDiv(panel, ir.getInt64(panels)));
-    return panels == 1 ? ir.getInt64(0)
-                       : ir.CreateMul(ir.CreateURem(panel, ir.getInt64(panels)), ir.getInt64(stage.tileWidth()));
-  }
-
   Register sumsOf(Register base, Register rows) {
     return ir.CreatePtrAdd(base, ir.CreateMul(rows, ir.getInt64(blocking.rowBytes)));
   }
@@ -161,7 +180,7 @@ private:
     Register isWhole = ir.CreateICmpEQ(block.width, ir.getInt64(stage.tileWidth())), height = nullptr, callee = nullptr;
     for (auto [candidate, tile, lastTile] : llvm::reverse(llvm::zip(heights, tiles, lastTiles))) {
       Register fits = ir.CreateICmpSGE(rowsLeft, ir.getInt64(candidate));
-      Register function = hasNarrowPanel() ? ir.CreateSelect(isWhole, tile, lastTile) : tile;
+      Register function = panels.hasNarrowOne() ? ir.CreateSelect(isWhole, tile, lastTile) : tile;
       callee = callee ? ir.CreateSelect(fits, function, callee) : function;
       height = height ? ir.CreateSelect(fits, ir.getInt64(candidate), height) : ir.getInt64(candidate);
     }
@@ -175,14 +194,13 @@ private:
     // A short formula takes a tile's row at once; a long one, as much as keeps its values in registers.
     constexpr size_t ShortFormula = 16;
     int64_t lanes = stage.lanes;
-    while (stage.tileWidth() % (2 * lanes) == 0 && lanes < (stage.exprs.size() <= ShortFormula ? 4 : 2) * stage.lanes &&
-           columns % (2 * lanes) == 0)
+    while (stage.tileWidth() % (2 * lanes) == 0 && lanes < (stage.exprs.size() <= ShortFormula ? 4 : 2) * stage.lanes)
       lanes *= 2;
     auto *type = llvm::FixedVectorType::get(scope.arithmetic.registerType(dtype), lanes);
     scope.hoist(stage.storedRoots());
     Registers none;
     Register end = ir.CreateAdd(block.column, block.width);
-    forEachVector(scope, stage.vector, lanes, block.column, end, columns % lanes, none, [&](Scope &vector) {
+    forEachVector(scope, stage.vector, lanes, block.column, end, panels.columns % lanes, none, [&](Scope &vector) {
       vector.hoist(stage.storedRoots());
       Register column = ir.CreateGEP(type->getElementType(), sums, ir.CreateSub(vector.firstLane(), block.column));
       emitFor(ir, ir.getInt64(0), height, 1, [&](Register step) {
@@ -198,9 +216,9 @@ private:
   const Stage &stage;
   const KernelArguments &range;
   Blocking blocking;
+  Panels panels;
   int row;
   Register currentPanel = nullptr;
-  int64_t columns, panels, lastWidth;
   /// Tallest first; the lower ones take the rows that are left over.
   Ints heights;
   SmallVector<llvm::Function *> tiles, lastTiles;
@@ -209,7 +227,14 @@ private:
 } // namespace
 
 void emitProduct(const Scope &scope, const KernelArguments &range, const Machine &machine) {
-  ProductEmitter(scope, range, machine).emit(scope);
+  if (scope.stage.kind != Stage::Pack)
+    return ProductEmitter(scope, range, machine).emit(scope);
+  Panels panels(scope);
+  emitFor(scope.ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
+    Scope inside = scope;
+    FactorBlock whole = panels.bind(inside, panel);
+    emitPacking(inside, Blocking(scope.stage), whole, panels.sharedPlace(inside, panel));
+  });
 }
 
 } // namespace gradus

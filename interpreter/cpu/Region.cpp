@@ -34,12 +34,12 @@ private:
 };
 
 KernelProfile describe(const Launch &launch) {
-  constexpr StringRef Kinds[] = {"map", "reduce", "scan", "scatter", "check", "sort"};
+
   const Stage &stage = launch.stage;
   KernelProfile profile{.location = launch.kernel->location, .scope = launch.kernel->scope};
   int64_t columns = stage.hasColumns() ? stage.extent(stage.panels) * stage.extent(stage.vector) : 1;
-  bool isProduct = !stage.accumulators.empty() && stage.accumulators[0].factor >= 0;
-  profile.name = gradus::format("{0} {1}x{2}", isProduct ? "product" : Kinds[stage.kind], stage.rowCount(), columns);
+  bool isProduct = stage.kind == Stage::Reduce && stage.accumulators[0].factor >= 0;
+  profile.name = gradus::format("{0} {1}x{2}", isProduct ? "product" : nameOf(stage.kind), stage.rowCount(), columns);
   if (!stage.inner.empty())
     profile.name += gradus::format("x{0}", stage.extent(stage.inner));
   if (isProduct)

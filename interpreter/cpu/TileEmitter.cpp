@@ -50,8 +50,8 @@ private:
       int64_t unit = variable == stage.tile->paired ? 2 : 1;
       Level level{(number ? stage.extent(variable) : blocking.depth) / unit,
                   blocking.term.index.factorOf(variable) * byteSize(blocking.term.dtype) * unit,
-                  blocking.isPacked ? blocking.packedStrides[number]
-                                    : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype)};
+                  stage.tile->isPacked ? blocking.packedStrides[number]
+                                       : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype)};
       if (!levels.empty() && levels.back().termStride == level.trips * level.termStride &&
           levels.back().factorStride == level.trips * level.factorStride)
         level.trips *= levels.pop_back_val().trips;
@@ -93,7 +93,7 @@ private:
     Register place = advance(factor, vector * machine.target.vectorBytes);
     llvm::Align alignment(byteSize(stage.accumulators[0].dtype));
     int64_t used = width - vector * stage.lanes;
-    if (blocking.isPacked || used >= stage.lanes)
+    if (stage.tile->isPacked || used >= stage.lanes)
       return ir.CreateAlignedLoad(vectorType, place, alignment);
     SmallVector<llvm::Constant *> mask(stage.lanes, ir.getFalse());
     std::fill_n(mask.begin(), used, ir.getTrue());

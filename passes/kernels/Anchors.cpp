@@ -19,6 +19,9 @@ struct Cost {
   int depth = 0;
   bool loads = false;
   bool gathers = false;
+  bool broadcasts = false;
+  /// It merges axes of a broadcast, so that its indices divide unless the reader's loops split alike.
+  bool divides = false;
   /// It is the only reader of a reduction, in whose kernel storing it costs nothing more.
   bool endsReduction = false;
   llvm::SmallPtrSet<const Value *, 2> largeOperands;
@@ -31,6 +34,11 @@ bool hasOwnLoops(Primitive primitive) {
 
 bool repeatsElements(const Node &node) {
   return isView(node.primitive()) && product(node.output()->type.sizes()) > product(node.input(0)->type.sizes());
+}
+
+bool mergesAxes(const Node &reshape) {
+  auto axesOf = [](const Value *value) { return value->type.rank() - llvm::count(value->type.sizes(), 1); };
+  return axesOf(reshape.output()) < axesOf(reshape.input(0));
 }
 
 bool convertsWhilePacking(const Node &node) {
@@ -91,6 +99,15 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
         // A scatter that is done in place must not read its base while it runs.
         if (part.gathers && node->primitive() == Primitive::Scatter && input != node->input(0))
           anchors.insert(input);
+        if (part.divides && node->primitive() == Primitive::Pad) {
+          anchors.insert(input);
+          cost.loads = true;
+          cost.largeOperands.insert(input);
+          continue;
+        }
+        cost.broadcasts |= part.broadcasts;
+        cost.divides |=
+            part.divides || (part.broadcasts && node->primitive() == Primitive::Reshape && mergesAxes(*node));
         cost.operations += part.operations;
         cost.depth = std::max(cost.depth, part.depth + 1);
         cost.loads |= part.loads;
@@ -105,6 +122,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
       }
     }
     if (repeatsElements(*node)) {
+      cost.broadcasts = cost.loads;
       cost.largeOperands.clear();
       cost.endsReduction = false;
     }

@@ -165,6 +165,18 @@ void chooseVector(Stage &stage, const Target &target) {
   stage.lanes = lanesFor(stage, target);
 }
 
+bool needsPacking(const Stage &stage) {
+  const Accumulator &product = stage.accumulators[0];
+  const Expr &factor = stage.exprs[product.factor];
+  if (factor.kind != Expr::Load || factor.dtype != product.dtype || factor.index.factorOf(stage.vector) != 1)
+    return true;
+  // Rows that lie far apart or straddle cache lines are slow to read again and again.
+  constexpr int64_t FarBytes = 512, MinRows = 48;
+  int64_t stride = factor.index.factorOf(stage.inner.back());
+  return stride > stage.tileWidth() && (stride * byteSize(factor.dtype) >= FarBytes || stride % stage.lanes) &&
+         stage.extent(stage.rows.back()) >= MinRows;
+}
+
 /// Tiles a product in which each operand's elements are used more than once.
 bool tryTile(Stage &stage, const Target &target) {
   if (stage.accumulators.size() != 1 || stage.accumulators[0].factor < 0 || !isFloating(stage.accumulators[0].dtype) ||
@@ -209,6 +221,7 @@ bool tryTile(Stage &stage, const Target &target) {
   llvm::copy_if(stage.rows, std::back_inserter(stage.panels), isPanel);
   llvm::erase_if(stage.rows, isPanel);
   moveToBack(stage.rows, row);
+  stage.tile->isPacked = needsPacking(stage);
   stage.cycles = 1.0 * stage.rowCount() * stage.extent(stage.panels) * vectors * (0.5 * stage.extent(stage.inner) + 2);
   return true;
 }

@@ -187,7 +187,12 @@ private:
     Ints compact(sizes);
     for (auto [size, any] : llvm::zip(compact, varying))
       size = any ? size : 1;
-    Ints result = denseStrides(compact, orderOf(sizes, demand ? demand->strides : widest));
+    Ints order = orderOf(sizes, demand ? demand->strides : widest);
+    // Short axes that the largest operand lacks, such as a window's taps, would leave most lanes idle.
+    int64_t innermost = innermostAxis(compact, denseStrides(compact, order));
+    if (!demand && innermost >= 0 && !widest[innermost] && sizes[innermost] < target.lanes() / 2)
+      order = withInnermost(order, innermostAxis(sizes, widest));
+    Ints result = denseStrides(compact, order);
     for (auto [stride, any] : llvm::zip(result, varying))
       stride = any ? stride : 0;
     return result;
@@ -247,14 +252,27 @@ private:
     return copy;
   }
 
-  /// The same view of a `Float` tensor.
-  static Val widenBase(Val x) {
+  /// The same view of what `change` makes of its base.
+  static Val changeBase(Val x, function_ref<Val(Val)> change) {
     if (!isView(x.primitive()) || !isCompilable(*x.value()->node()))
-      return widen(x);
+      return change(x);
     const Node &view = *x.value()->node();
     Arg::List args = x.builder().argumentsOf(view);
-    args[0] = widenBase(x.input(0));
+    args[0] = changeBase(x.input(0), change);
     return *x.builder().apply(*view.op(), args).val();
+  }
+
+  /// The same windows over a copy of their base in which the axis that has `stride` is innermost.
+  Val transposeBase(Val windows, int64_t stride) {
+    return changeBase(windows, [&](Val base) {
+      Ints own = strides(*base.value()), order = orderOf(base.type().sizes(), own);
+      const auto *axis =
+          llvm::find_if(order, [&](int64_t other) { return own[other] == stride && base.size(other) != 1; });
+      return axis == order.end()
+                 ? base
+                 : copyWith(base,
+                            withInnermost(orderOf(base.type().sizes(), rowMajorStrides(base.type().sizes())), *axis));
+    });
   }
 
   /// A tile broadcasts its first operand from memory, so 16-bit elements must come in pairs or be widened beforehand.
@@ -272,7 +290,7 @@ private:
       a = copyWith(a, order);
       return;
     }
-    a = widenBase(a);
+    a = changeBase(a, widen);
     b = widen(b);
   }
 
@@ -292,6 +310,8 @@ private:
       std::swap(a, b);
       std::swap(left, right);
     }
+    if (right.isWindowed && vectorAxis >= 0 && left.sizes[vectorAxis] == 1 && right.strides[vectorAxis] != 1)
+      b = transposeBase(b, right.strides[vectorAxis]);
     if (right.isFlexible && vectorAxis >= 0)
       packWeight(*b.value(), right, left, vectorAxis);
     left.strides = settle(*a.value());
@@ -321,9 +341,13 @@ Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides) {
   constexpr int64_t CollidingBytes = 1024, MinRows = 16;
   Ints sizes(type.sizes()), order = orderOf(sizes, strides);
   int64_t innermost = innermostAxis(sizes, denseStrides(sizes, order)), element = byteSize(type.dtype());
-  if (innermost >= 0 && sizes[innermost] * element % CollidingBytes == 0 &&
-      product(sizes) >= MinRows * sizes[innermost])
-    sizes[innermost] += CacheLine / element;
+  if (innermost < 0 || product(sizes) < MinRows * sizes[innermost])
+    return denseStrides(sizes, order);
+  int64_t &row = sizes[innermost], line = CacheLine / element;
+  if (row > 4 * line && !getenv("XO"))
+    row = llvm::alignTo(row, line);
+  if (row * element % CollidingBytes == 0)
+    row += line;
   return denseStrides(sizes, order);
 }
 

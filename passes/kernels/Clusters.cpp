@@ -170,7 +170,7 @@ private:
     llvm::stable_sort(candidates, [](const Draft *a, const Draft *b) { return a->level > b->level; });
     int64_t points = product((isMap(node) ? node.output() : node.input(0))->type.sizes());
     for (const Value *leaf : cone.leaves)
-      if (product(leaf->type.sizes()) == points)
+      if (product(leaf->type.sizes()) >= points)
         llvm::append_range(candidates, llvm::reverse(ArrayRef(readers[leaf]).take_back(MaxSiblings)));
     if (points == 1 && scalars)
       candidates.push_back(scalars);

@@ -42,7 +42,7 @@ int64_t chooseVectorAxis(const Node &product, const ProductOperand &a, const Pro
     for (const ProductOperand *operand : {&a, &b}) {
       bool isContiguous = operand->isFlexible || operand->strides[axis] == 1;
       if (operand->sizes[axis] > 1 && !isContiguous && !(operand->isWeight && !operand->isWindowed))
-        score *= isShared || operand->isWindowed ? 0.2 : 0.8;
+        score *= isShared ? 0.2 : operand->isWindowed ? 0.6 : 0.8;
     }
     score *= isShared ? 0.5 : 1;
     score *= b.sizes[axis] > 1 && (b.isWeight || a.isWindowed) ? 1.6 : 1;

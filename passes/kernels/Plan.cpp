@@ -5,6 +5,7 @@
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Schedule.h"
+#include "passes/kernels/SharedPacking.h"
 
 #include "llvm/ADT/DenseSet.h"
 
@@ -27,6 +28,9 @@ public:
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Kernel)
         addKernel(node);
+    for (const Value *packed : sharePacking(plan, body.graph()))
+      addBuffer(*packed, Buffer::Arena, 0);
+    findAccesses();
     findDependences();
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Write)
@@ -63,17 +67,21 @@ private:
       return;
     for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); })) {
       arrange(stage, target);
-      int launch = plan.launches.size();
-      if (stage.kind == Stage::Check) {
-        reports[&kernel] = plan.buffers.size();
-        plan.checks.push_back({&kernel.blocks()[0]->nodes().back(), reports[&kernel]});
-        plan.buffers.push_back({.bytes = 2 * sizeof(int64_t)});
-        checkLaunches.push_back(launch);
-      }
-      for (const Slot &slot : stage.slots)
-        if (slot.value)
-          (slot.isWritten ? writers : readers)[slot.value].push_back(launch);
       plan.launches.push_back({std::move(stage), &kernel});
+    }
+  }
+
+  void findAccesses() {
+    for (auto [number, launch] : llvm::enumerate(plan.launches)) {
+      if (launch.stage.kind == Stage::Check) {
+        reports[launch.kernel] = plan.buffers.size();
+        plan.checks.push_back({&launch.kernel->blocks()[0]->nodes().back(), reports[launch.kernel]});
+        plan.buffers.push_back({.bytes = 2 * sizeof(int64_t)});
+        checkLaunches.push_back(number);
+      }
+      for (const Slot &slot : launch.stage.slots)
+        if (slot.value)
+          (slot.isWritten ? writers : readers)[slot.value].push_back(number);
     }
   }
 

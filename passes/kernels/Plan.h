@@ -51,6 +51,8 @@ struct Plan {
     int to;
   };
 
+  /// Its inputs stand for the buffers that hold no value of the graph.
+  std::unique_ptr<Block> temporaries;
   std::vector<Buffer> buffers;
   llvm::DenseMap<const Value *, int> bufferOf;
   std::vector<Launch> launches;

@@ -53,8 +53,8 @@ Group partition(const Stage &stage, unsigned available) {
     return {};
   if (stage.rows.empty())
     return {.parts = stage.columnCount(),
-            .rowThreads =
-                static_cast<unsigned>(std::min<int64_t>(threads, llvm::divideCeil(stage.columnCount(), stage.lanes)))};
+            .rowThreads = static_cast<unsigned>(
+                std::min<int64_t>(threads, llvm::divideCeil(stage.columnCount(), stage.columnStep())))};
   int64_t columns = llvm::divideCeil(stage.columnCount(), stage.columnStep());
   Group best;
   double bestScore = 0;
@@ -149,7 +149,7 @@ private:
   /// A group that cuts finer than a stage's leading variable does not keep to that stage's shares.
   Owner ownerIn(const Group &group, int firstLaunch, const Slot &slot) const {
     const Stage &stage = plan.launches[firstLaunch].stage;
-    bool isFiner = group.rowThreads > 1 && stage.extent(stage.leading()) % group.parts;
+    bool isFiner = group.rowThreads > 1 && slot.isRowLocal && stage.extent(stage.leading()) % group.parts;
     return isFiner ? Owner::anyone() : Owner::of(group, slot);
   }
 
@@ -180,8 +180,9 @@ private:
       return std::nullopt;
     const Group &last = plan.groups.back(), &own = alone[launch];
     const Stage &stage = plan.launches[launch].stage, &first = plan.launches[last.launches[0]].stage;
-    if (stage.leading() < 0 || first.leading() < 0 || first.extent(first.leading()) % last.parts ||
-        last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads || !sharesRows(launch))
+    if (stage.leading() < 0 || first.leading() < 0 || first.kind == Stage::Pack ||
+        first.extent(first.leading()) % last.parts || last.columnThreads > 1 || own.columnThreads > 1 ||
+        own.rowThreads > last.rowThreads || !sharesRows(launch))
       return std::nullopt;
     Group joined = last;
     joined.parts = std::gcd(last.parts, stage.extent(stage.leading()));
@@ -220,7 +221,7 @@ private:
         streamed = 0;
       }
       most = std::min(most, ChunkBytes / std::max<int64_t>(streamed / group.parts, 1));
-      if (stage.tile && reused)
+      if (stage.tile && stage.kind != Stage::Pack && reused)
         least = std::max<int64_t>(
             least, llvm::divideCeil((reused > ChunkBytes ? 4 : 1) * MinProductRows * group.parts, stage.rowCount()));
     }

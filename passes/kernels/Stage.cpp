@@ -108,15 +108,20 @@ static void printExpr(raw_ostream &out, const Expr &expr) {
   printList(out, "", expr.operands);
 }
 
+StringRef nameOf(Stage::Kind kind) {
+  constexpr StringRef Names[] = {"map", "reduce", "scan", "scatter", "check", "sort", "pack"};
+  return Names[kind];
+}
+
 raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
-  constexpr StringRef Kinds[] = {"map", "reduce", "scan", "scatter", "check", "sort"};
-  out << Kinds[stage.kind] << ' ' << nameOf(stage.combine) << (stage.descending ? " descending" : "");
+  out << nameOf(stage.kind) << ' ' << nameOf(stage.combine) << (stage.descending ? " descending" : "");
   printList(out, "rows", stage.rows);
   printList(out, "panels", stage.panels);
   printList(out, "inner", stage.inner);
   printList(out, "vector", {stage.vector, static_cast<int>(stage.lanes), stage.transposed});
   if (stage.tile)
-    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired;
+    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired
+        << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))

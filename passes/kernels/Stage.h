@@ -89,6 +89,10 @@ struct Tile {
   int64_t vectors = 0;
   /// The inner variable along which pairs of bfloat16 are multiplied at once, or -1.
   int paired = -1;
+  /// Whether `factor` is first copied into the order in which the tile reads it.
+  bool isPacked = false;
+  /// The slot of that copy if a `Pack` stage makes it; else -1, and each block is packed just before its use.
+  int packedSlot = -1;
 };
 
 /// One loop nest of a kernel, with nothing left of views or layouts. It holds no address and knows no thread: it is
@@ -101,6 +105,7 @@ struct Stage {
     Scatter, ///< Goes over `inner` in order, and combines the value into the store's place by `combine`.
     Check,   ///< Reports `offender` if `condition` fails anywhere.
     Sort,    ///< Stores the order of the values along `inner`. The one load and the store are linear.
+    Pack,    ///< Packs all of a product's `factor`.
   };
   Kind kind = Map;
   Combine combine = Combine::Set;
@@ -152,6 +157,7 @@ struct Stage {
   int leading() const { return !rows.empty() ? rows.front() : hasColumns() ? vector : -1; }
 };
 
+StringRef nameOf(Stage::Kind kind);
 /// Prints all that the stage's code depends on, so equal text means equal code.
 raw_ostream &operator<<(raw_ostream &out, const Stage &stage);
 
