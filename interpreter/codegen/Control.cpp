@@ -77,10 +77,10 @@ void emitIf(IRBuilder &ir, Register condition, function_ref<void()> whenTrue, fu
   ir.SetInsertPoint(after);
 }
 
-void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes) {
-  Register forReading = ir.getInt32(0), toNearestCache = ir.getInt32(3), data = ir.getInt32(1);
+void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes, bool forWriting) {
+  Register access = ir.getInt32(forWriting), toNearestCache = ir.getInt32(3), data = ir.getInt32(1);
   ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
-                     {ir.CreatePtrAdd(pointer, ir.getInt64(bytes)), forReading, toNearestCache, data});
+                     {ir.CreatePtrAdd(pointer, ir.getInt64(bytes)), access, toNearestCache, data});
 }
 
 Register emitMin(IRBuilder &ir, Register a, Register b) { return ir.CreateSelect(ir.CreateICmpSLT(a, b), a, b); }

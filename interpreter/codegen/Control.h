@@ -22,7 +22,7 @@ void emitFor(IRBuilder &ir, Register begin, Register end, int64_t step, function
 void emitIf(IRBuilder &ir, Register condition, function_ref<void()> whenTrue, function_ref<void()> whenFalse = {});
 
 /// Asks for the cache line `bytes` past `pointer`, which need not be a valid address.
-void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes);
+void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes, bool forWriting = false);
 Register emitMin(IRBuilder &ir, Register a, Register b);
 /// The value of a constant index.
 std::optional<int64_t> knownValue(Register index);

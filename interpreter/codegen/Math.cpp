@@ -75,7 +75,7 @@ Register emitExp(IRBuilder &ir, Register x) {
 Register emitExpm1(IRBuilder &ir, Register x) {
   Formula f{ir, x->getType()};
   Register isSmall = ir.CreateFCmpOLT(f.magnitude(x), f.real(std::numbers::ln2 / 2));
-  Register small = f.smallExpm1(x);
+  Register small = ir.CreateBinaryIntrinsic(llvm::Intrinsic::copysign, f.smallExpm1(x), x);
   return ir.CreateSelect(isSmall, small, ir.CreateFSub(emitExp(ir, x), f.real(1)));
 }
 

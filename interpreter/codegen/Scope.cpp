@@ -5,7 +5,8 @@
 namespace gradus {
 
 Scope::Scope(IRBuilder &ir, const Target &target, const Stage &stage, Register slots)
-    : ir(ir), stage(stage), arithmetic(ir, target), atoms(stage.atoms.size()), exprs(stage.exprs.size()) {
+    : ir(ir), stage(stage), arithmetic(ir, target), readable(slots), atoms(stage.atoms.size()),
+      exprs(stage.exprs.size()) {
   for (size_t slot = 0; slot < stage.slots.size(); ++slot)
     pointers.push_back(ir.CreateLoad(ir.getPtrTy(), ir.CreateConstGEP1_64(ir.getPtrTy(), slots, slot)));
 }
@@ -140,7 +141,7 @@ Register Scope::load(int slot, const Index &index, Register mask) {
   Register loaded = nullptr;
   if (stride == 0 && !(mask && mask->getType()->isVectorTy())) {
     Register from = address(slot, index);
-    loaded = ir.CreateAlignedLoad(element, mask ? ir.CreateSelect(mask, from, pointers[slot]) : from, alignment);
+    loaded = ir.CreateAlignedLoad(element, mask ? ir.CreateSelect(mask, from, readable) : from, alignment);
     return arithmetic.fromMemory(loaded, dtype);
   }
   mask = withActive(mask);
@@ -154,12 +155,10 @@ Register Scope::load(int slot, const Index &index, Register mask) {
     loaded = ir.CreateShuffleVector(loadRun(first, lanes * *stride, strideMask(mask, *stride)),
                                     llvm::createStrideMask(0, *stride, lanes));
   } else {
-    // Lanes that are off read the slot's first element, which spares a branch for each where there is no instruction.
-    Register offsets = indexValue(index, narrowestLaneType(index));
-    if (mask)
-      offsets = ir.CreateSelect(mask, offsets, llvm::Constant::getNullValue(offsets->getType()));
+    // Lanes that are off read elsewhere, which spares a branch for each where there is no instruction.
+    Register places = ir.CreateGEP(element, pointers[slot], indexValue(index, narrowestLaneType(index)));
     loaded = ir.CreateMaskedGather(llvm::FixedVectorType::get(element, lanes),
-                                   ir.CreateGEP(element, pointers[slot], offsets), alignment);
+                                   mask ? ir.CreateSelect(mask, places, spread(readable)) : places, alignment);
   }
   return arithmetic.fromMemory(loaded, dtype);
 }

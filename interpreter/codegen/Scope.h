@@ -49,6 +49,8 @@ private:
   Register withActive(Register mask) const;
   Register strideMask(Register mask, int64_t stride) const;
 
+  /// What a load that is masked off reads. A slot's own start will not do: in scratch, only some rows exist.
+  Register readable;
   Registers pointers;
   Registers atoms;
   Registers exprs;

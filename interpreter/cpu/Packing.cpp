@@ -83,7 +83,8 @@ private:
     int variable = stage.inner[level];
     int64_t unit = unitOf(variable), run = stage.lanes * unit, extent = stage.extent(variable);
     auto emitSquare = [&](Register offset, Register step) {
-      Register count = extent % run == 0 || extent < run
+      bool isCut = level == 0 && blocking.hasSeveralBlocks && blocking.depth % run;
+      Register count = !isCut && (extent % run == 0 || extent < run)
                            ? ir.getInt64(std::min(extent, run))
                            : emitMin(ir, ir.CreateSub(countAt(level), step), ir.getInt64(run));
       auto produce = [&](Register column) {

@@ -107,11 +107,11 @@ private:
   void prefetchEpilogue(Scope corner) {
 
     SmallVector<std::pair<int, const Index *>> accesses;
+    for (const Store &store : stage.stores)
+      accesses.emplace_back(store.slot, &store.index);
     for (auto [isNeeded, expr] : llvm::zip(stage.cone(stage.storedRoots()), stage.exprs))
       if (isNeeded && expr.kind == Expr::Load)
         accesses.emplace_back(expr.source, &expr.index);
-    for (const Store &store : stage.stores)
-      accesses.emplace_back(store.slot, &store.index);
     for (auto [slot, index] : accesses) {
       int64_t element = byteSize(stage.slots[slot].dtype), rowStride = stage.strideOf(*index, row).value_or(0);
       if (!stage.slots[slot].isLarge() || stage.strideOf(*index, stage.vector) != 1 || !rowStride)
@@ -119,7 +119,7 @@ private:
       Register first = corner.address(slot, *index);
       for (int64_t step = 0; step < heights[0]; ++step)
         for (int64_t bytes = 0; bytes < stage.tileWidth() * element; bytes += CacheLine)
-          emitPrefetch(ir, first, step * rowStride * element + bytes);
+          emitPrefetch(ir, first, step * rowStride * element + bytes, stage.slots[slot].isWritten);
     }
   }
 

@@ -51,7 +51,7 @@ KernelProfile describe(const Launch &launch) {
 
 Region::Region(Plan planned) : plan(std::move(planned)) {
   for (const Group &group : plan.groups)
-    threadCount = std::max(threadCount, group.rowThreads * group.columnThreads);
+    threadCount = std::max(threadCount, group.threads());
   for (const Launch &launch : plan.launches)
     kernelScratch = std::max(kernelScratch, scratchBytes(launch.stage));
 }
@@ -89,18 +89,23 @@ void Region::prepare(const KernelLibrary &library, const Workspace &workspace, P
               stage.columnCount(),
               profiler ? profiler->add(describe(launch)) : 0};
       for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
-        call.pointers.push_back({buffer, slot.offset * byteSize(slot.dtype), plan.buffers[buffer].bytesPerPart});
+        call.pointers.push_back({buffer, slot.offset * byteSize(slot.dtype), plan.buffers[buffer].place,
+                                 plan.buffers[buffer].bytes / group.parts});
     }
   if (profiler && threadCount > 1)
     waitProfile = profiler->add({.name = "wait for threads"});
 }
 
-void Region::call(const Call &call, const Group &group, unsigned thread, int64_t partBegin, int64_t partEnd) {
+void Region::call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
+                  int64_t partEnd) {
   int64_t ownScratch = thread * memory.scratchPerThread;
   SmallVector<std::byte *, 32> slots;
-  for (const Pointer &pointer : call.pointers)
-    slots.push_back(bases[pointer.buffer] + pointer.offset +
-                    (pointer.bytesPerPart ? ownScratch - partBegin * pointer.bytesPerPart : 0));
+  for (const Pointer &pointer : call.pointers) {
+    // A kernel addresses a whole tensor, so its pointer is set back by the parts that the scratch does not hold.
+    std::byte *&slot = slots.emplace_back(bases[pointer.buffer] + pointer.offset);
+    if (pointer.place == Buffer::Chunk || pointer.place == Buffer::Share)
+      slot += ownScratch - (pointer.place == Buffer::Chunk ? partBegin : shareBegin) * pointer.bytesPerPart;
+  }
   std::byte *scratch = memory.scratch + ownScratch + plan.localBytes;
   int64_t begin = partBegin * call.unitsPerPart, end = partEnd * call.unitsPerPart;
   if (!call.kernel)
@@ -121,11 +126,11 @@ void Region::runGroup(const Group &group, unsigned thread) {
   unsigned share = thread / group.columnThreads;
   if (share >= group.rowThreads)
     return;
-  int64_t end = group.parts * (share + 1) / group.rowThreads;
-  for (int64_t part = group.parts * share / group.rowThreads; part < end; part += group.chunk)
+  int64_t begin = group.parts * share / group.rowThreads, end = group.parts * (share + 1) / group.rowThreads;
+  for (int64_t part = begin; part < end; part += group.chunk)
     for (int launch : group.launches) {
       Profiler::Timer timer(thread == 0 ? profiler : nullptr, calls[launch].profile);
-      call(calls[launch], group, thread, part, std::min(part + group.chunk, end));
+      call(calls[launch], group, thread, begin, part, std::min(part + group.chunk, end));
     }
 }
 

@@ -33,7 +33,8 @@ private:
   struct Pointer {
     int buffer;
     int64_t offset;
-    int64_t bytesPerPart; ///< 0 unless the buffer is in the thread's scratch.
+    Buffer::Place place;
+    int64_t bytesPerPart;
   };
   struct Call {
     const Stage *stage;
@@ -46,7 +47,8 @@ private:
 
   void work(Team &team, unsigned thread);
   void runGroup(const Group &group, unsigned thread);
-  void call(const Call &call, const Group &group, unsigned thread, int64_t partBegin, int64_t partEnd);
+  void call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
+            int64_t partEnd);
   const Plan::Check *firstFailedCheck() const;
 
   Plan plan;

@@ -59,24 +59,42 @@ Val applyAlike(Val like, const Vals &operands) {
 
 /// `concat`, beneath the views that all parts have, so that joins of the same tensors come out equal.
 Val join(const Vals &parts, int64_t axis) {
-  Val first = parts[0];
-  auto isAlike = [&](Val part) {
-    return part.primitive() == first.primitive() && hasStaticOperands(part, 1) &&
-           nodeOf(part).attributes == nodeOf(first).attributes && part.input(0).type() == first.input(0).type();
+  auto haveOneView = [](const Vals &views, Primitive primitive) {
+    return llvm::all_of(views, [&](Val view) {
+      return view.primitive() == primitive && hasStaticOperands(view, 1) &&
+             nodeOf(view).attributes == nodeOf(views[0]).attributes &&
+             view.input(0).type().sizes() == views[0].input(0).type().sizes();
+    });
   };
-  if (parts.size() == 1 || !isView(first.primitive()) || !llvm::all_of(parts, isAlike))
-    return concat(parts, axis);
-  if (first.primitive() == Primitive::Permute)
+  Val first = parts[0];
+  if (parts.size() > 1 && haveOneView(parts, Primitive::Permute))
     return applyAlike(first, {join(operandsAt(parts, 0), nodeOf(first).intsAttribute("order")[axis])});
+  if (parts.size() == 1 || first.rank() == MaxRank || !haveOneView(parts, Primitive::Reshape))
+    return concat(parts, axis);
 
+  Vals bases = parts;
+  while (haveOneView(bases, Primitive::Reshape))
+    bases = operandsAt(bases, 0);
   Dims sizes = first.sizes();
   sizes[axis] = sizes[axis] * parts.size();
-  ArrayRef<int64_t> outer = first.type().sizes(), inner = first.input(0).type().sizes();
-  if (first.primitive() == Primitive::Reshape)
-    for (int64_t innerAxis : range(inner.size()))
-      if (product(inner.take_front(innerAxis)) == product(outer.take_front(axis)))
-        return reshape(concat(operandsAt(parts, 0), innerAxis), sizes);
+  ArrayRef<int64_t> outer = first.type().sizes(), inner = bases[0].type().sizes();
+  for (int64_t innerAxis : range(inner.size()))
+    if (product(inner.take_front(innerAxis)) == product(outer.take_front(axis))) {
+      for (Val &base : bases)
+        base = unsqueeze(base, innerAxis);
+      return reshape(concat(bases, innerAxis), sizes);
+    }
   return concat(parts, axis);
+}
+
+/// Joins parts along an axis that is summed over, where the order is free: row by row, so that the thread that made a
+/// sequence's steps also reads them.
+Val interleave(const Vals &parts, int64_t axis) {
+  Dims sizes = parts[0].sizes();
+  sizes[axis] = sizes[axis] * parts.size();
+  if (axis + 1 == parts[0].rank())
+    return join(parts, axis);
+  return reshape(join(parts, axis + 1), sizes);
 }
 
 /// The axis along which the operands of equal products or sums can be joined.
@@ -109,10 +127,10 @@ Vals mergeReductions(Vals terms) {
   Ints axes = nodeOf(first).intsAttribute("axes");
   if (!llvm::is_contained(axes, *axis))
     axes.push_back(*axis);
-  Val a = join(operandsAt(terms, 0), *axis);
+  Val a = interleave(operandsAt(terms, 0), *axis);
   if (first.primitive() == Primitive::Reduce)
     return {sum(a, axes)};
-  return {contract(a, join(operandsAt(terms, 1), *axis), axes)};
+  return {contract(a, interleave(operandsAt(terms, 1), *axis), axes)};
 }
 
 /// Pads along one axis, by start and end.

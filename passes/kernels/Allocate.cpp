@@ -59,38 +59,46 @@ int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
   return end;
 }
 
-/// When a buffer is used. Memory changes hands only at a barrier, since threads are at different launches in between.
+/// When a buffer is used. The arena changes hands only at a barrier, since threads are at different launches in
+/// between, and so counts time in phases. A thread's own scratch counts it in launches.
 struct Life {
-  int firstPhase = -1;
-  int lastPhase = -1;
-  int group = -1;
+  const Group *group = nullptr; ///< The first.
+  int firstPhase = 0;
+  int lastPhase = 0;
   int firstLaunch = 0;
   int lastLaunch = 0;
-  bool isLocal = true;
+  /// The same, widened to a whole group where that runs its launches again for each chunk.
+  int firstRound = 0;
+  int lastRound = 0;
+  bool staysWithThread = true;
+  bool staysInGroup = true;
 };
 
-} // namespace
-
-void allocate(Plan &plan) {
+std::vector<Life> findLives(const Plan &plan) {
   std::vector<Life> lives(plan.buffers.size());
-  bool isSerial =
-      llvm::all_of(plan.groups, [](const Group &group) { return group.rowThreads * group.columnThreads == 1; });
-  int phase = 0;
-  for (auto [number, group] : llvm::enumerate(plan.groups)) {
-    phase += group.needsBarrier || isSerial;
-    for (auto [position, launch] : llvm::enumerate(group.launches))
+  int phase = 0, time = 0;
+  for (const Group &group : plan.groups) {
+    phase += group.needsBarrier;
+    int groupStart = time, groupEnd = time + group.launches.size() - 1;
+    bool repeats = group.chunk < group.share();
+    for (int launch : group.launches) {
       for (auto [slot, buffer] : llvm::zip(plan.launches[launch].stage.slots, plan.launches[launch].buffers)) {
         Life &life = lives[buffer];
-        if (life.group < 0)
-          life = {phase, phase, static_cast<int>(number), static_cast<int>(position)};
+        if (!life.group)
+          life = {.group = &group, .firstPhase = phase, .firstLaunch = time, .firstRound = repeats ? groupStart : time};
         life.lastPhase = phase;
-        life.lastLaunch = position;
-        life.isLocal &= life.group == number && slot.isRowLocal && group.launches.size() > 1;
+        life.lastLaunch = time;
+        life.lastRound = repeats ? groupEnd : time;
+        bool isAlone = group.threads() * life.group->threads() == 1;
+        life.staysWithThread &= isAlone || (slot.isRowLocal && group.sharesAlike(*life.group));
+        life.staysInGroup &= life.group == &group && slot.isRowLocal && group.isAligned;
       }
+      ++time;
+    }
   }
   auto keepToTheEnd = [&](int buffer) {
     lives[buffer].lastPhase = phase;
-    lives[buffer].isLocal = false;
+    lives[buffer].staysWithThread = false;
   };
   for (const Plan::Copy &copy : plan.copies)
     keepToTheEnd(copy.from);
@@ -98,25 +106,32 @@ void allocate(Plan &plan) {
     keepToTheEnd(check.report);
     lives[check.report].firstPhase = 0;
   }
+  return lives;
+}
 
-  std::vector<Lease> shared;
-  std::vector<std::vector<Lease>> local(plan.groups.size());
-  for (auto [number, buffer, life] : llvm::enumerate(plan.buffers, lives)) {
-    if (buffer.place != Buffer::Arena || life.group < 0)
+} // namespace
+
+void allocate(Plan &plan) {
+  std::vector<Lease> shared, own;
+  std::vector<Life> lives = findLives(plan);
+  for (auto [index, buffer, life] : llvm::enumerate(plan.buffers, lives)) {
+    int number = index;
+    if (buffer.place != Buffer::Arena || !life.group)
       continue;
-    if (!life.isLocal) {
-      shared.push_back({static_cast<int>(number), buffer.bytes, life.firstPhase, life.lastPhase});
-      continue;
+    const Group &group = *life.group;
+    if (!life.staysWithThread) {
+      shared.push_back({number, buffer.bytes, life.firstPhase, life.lastPhase});
+    } else if (life.staysInGroup) {
+      buffer.place = Buffer::Chunk;
+      own.push_back({number, buffer.bytes / group.parts * group.chunk, life.firstLaunch, life.lastLaunch});
+    } else {
+      buffer.place = Buffer::Share;
+      int64_t bytes = group.threads() == 1 ? buffer.bytes : buffer.bytes / group.parts * group.share();
+      own.push_back({number, bytes, life.firstRound, life.lastRound});
     }
-    const Group &group = plan.groups[life.group];
-    buffer.place = Buffer::Local;
-    buffer.bytesPerPart = buffer.bytes / group.parts;
-    local[life.group].push_back(
-        {static_cast<int>(number), buffer.bytesPerPart * group.chunk, life.firstLaunch, life.lastLaunch});
   }
   plan.arenaBytes = assignOffsets(std::move(shared), plan);
-  for (std::vector<Lease> &leases : local)
-    plan.localBytes = std::max(plan.localBytes, assignOffsets(std::move(leases), plan));
+  plan.localBytes = assignOffsets(std::move(own), plan);
 }
 
 } // namespace gradus

@@ -10,12 +10,12 @@ struct Buffer {
     Captured, ///< The region's captured value number `offset`.
     Result,   ///< The region's result number `offset`.
     Arena,
-    Local, ///< Each thread's scratch, which holds only the parts that the thread is working on.
+    Share, ///< Each thread's scratch, which holds that thread's parts.
+    Chunk, ///< The same, for only the parts that the thread is working on.
   };
   Place place = Arena;
   int64_t offset = 0;
   int64_t bytes = 0;
-  int64_t bytesPerPart = 0; ///< Of a local buffer.
 };
 
 struct Launch {
@@ -34,9 +34,21 @@ struct Group {
   /// The threads form a grid of this size, and those beyond it rest.
   unsigned rowThreads = 1;
   unsigned columnThreads = 1;
+  /// Whether parts are whole values of the launches' leading variables, and so equal shares of row-local buffers.
+  bool isAligned = true;
   bool needsBarrier = false;
   /// The first to change the state: it and all after it are skipped if a check has failed.
   bool isGuarded = false;
+
+  unsigned threads() const { return rowThreads * columnThreads; }
+  /// The most parts that one thread takes.
+  int64_t share() const { return (parts + rowThreads - 1) / rowThreads; }
+  /// Whether each thread has the same piece of a row-local buffer in both groups, and no other thread has it.
+  bool sharesAlike(const Group &other) const {
+    return isAligned && other.isAligned && columnThreads == 1 && other.columnThreads == 1 &&
+           rowThreads == other.rowThreads &&
+           (parts == other.parts || (parts % rowThreads == 0 && other.parts % rowThreads == 0));
+  }
 };
 
 /// How a team of threads runs a region with no allocation.

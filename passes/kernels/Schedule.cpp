@@ -16,23 +16,14 @@ constexpr int64_t ChunkBytes = 256 << 10;
 /// The rows over which a product spreads the cost of reading or packing its other operand.
 constexpr int64_t MinProductRows = 128;
 
-/// Who touches a buffer between two barriers. Equal owners need none between them.
-struct Owner {
-  int64_t parts;
-  unsigned threads;
-
-  static Owner anyone() { return {0, 0}; }
-  static Owner of(const Group &group, const Slot &slot) {
-    if (group.rowThreads * group.columnThreads == 1)
-      return {1, 1};
-    if (!slot.isRowLocal || group.columnThreads > 1)
-      return anyone();
-    return {group.parts % group.rowThreads ? group.parts : group.rowThreads, group.rowThreads};
-  }
-  bool isSameAs(Owner other) const { return threads && threads == other.threads && parts == other.parts; }
-};
-
 double balance(int64_t parts, unsigned threads) { return 1.0 * parts / llvm::alignTo(parts, threads); }
+
+int64_t rowLocalBytes(const Stage &stage) {
+  int64_t bytes = 0;
+  for (const Slot &slot : stage.slots)
+    bytes += slot.isRowLocal ? slot.bytes() : 0;
+  return bytes;
+}
 
 /// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
 bool prefersColumns(const Stage &stage) {
@@ -70,6 +61,7 @@ Group partition(const Stage &stage, unsigned available) {
   int64_t leading = stage.extent(stage.leading());
   if (balance(leading, best.rowThreads) >= 0.95 * balance(best.parts, best.rowThreads))
     best.parts = leading;
+  best.isAligned = best.parts == leading;
   return best;
 }
 
@@ -146,13 +138,6 @@ private:
     return launch;
   }
 
-  /// A group that cuts finer than a stage's leading variable does not keep to that stage's shares.
-  Owner ownerIn(const Group &group, int firstLaunch, const Slot &slot) const {
-    const Stage &stage = plan.launches[firstLaunch].stage;
-    bool isFiner = group.rowThreads > 1 && slot.isRowLocal && stage.extent(stage.leading()) % group.parts;
-    return isFiner ? Owner::anyone() : Owner::of(group, slot);
-  }
-
   /// Whether a launch, as a member of `group` at position `index`, needs a barrier first.
   bool conflicts(int launch, const Group &group, size_t index) const {
     const Launch &next = plan.launches[launch];
@@ -164,9 +149,10 @@ private:
         if (!slot.isWritten && !earlier.slot->isWritten)
           continue;
         const Group &other = plan.groups[earlier.group];
+        bool areLocal = slot.isRowLocal && earlier.slot->isRowLocal;
         bool isSafe = earlier.group == index
-                          ? group.parts == 1 || (slot.isRowLocal && earlier.slot->isRowLocal)
-                          : ownerIn(group, launch, slot).isSameAs(ownerIn(other, other.launches[0], *earlier.slot));
+                          ? areLocal || group.parts == 1
+                          : (areLocal && group.sharesAlike(other)) || group.threads() * other.threads() == 1;
         if (!isSafe)
           return true;
       }
@@ -180,20 +166,26 @@ private:
       return std::nullopt;
     const Group &last = plan.groups.back(), &own = alone[launch];
     const Stage &stage = plan.launches[launch].stage, &first = plan.launches[last.launches[0]].stage;
-    if (stage.leading() < 0 || first.leading() < 0 || first.kind == Stage::Pack ||
-        first.extent(first.leading()) % last.parts || last.columnThreads > 1 || own.columnThreads > 1 ||
-        own.rowThreads > last.rowThreads || !sharesRows(launch))
+    if (stage.leading() < 0 || first.leading() < 0 || first.kind == Stage::Pack || !last.isAligned ||
+        last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads || !sharesRows(launch))
       return std::nullopt;
     Group joined = last;
     joined.parts = std::gcd(last.parts, stage.extent(stage.leading()));
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
     bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
-    if (!keepsShares || (joined.parts == 1 && last.parts > 1) ||
+    if (!keepsShares || (joined.parts < last.parts && outgrowsCache(last, joined.parts)) ||
         balance(joined.parts, last.rowThreads) * last.rowThreads <
             0.9 * balance(own.parts, own.rowThreads) * own.rowThreads ||
         conflicts(launch, joined, plan.groups.size() - 1))
       return std::nullopt;
     return joined;
+  }
+
+  /// Whether a single one of so few parts is more than a chunk should be.
+  bool outgrowsCache(const Group &group, int64_t parts) const {
+    return llvm::any_of(group.launches, [&](int launch) {
+      return rowLocalBytes(plan.launches[launch].stage) / parts > 2 * ChunkBytes;
+    });
   }
 
   /// Joining gains something only if the launch goes over rows that the last group has just touched.
@@ -207,13 +199,11 @@ private:
   }
 
   int64_t chunkOf(const Group &group) const {
-    int64_t share = llvm::divideCeil(group.parts, group.rowThreads), most = share, least = 1;
+    int64_t share = group.share(), most = share, least = 1;
     for (int launch : group.launches) {
       const Stage &stage = plan.launches[launch].stage;
-      int64_t streamed = 0, reused = 0;
-      for (const Slot &slot : stage.slots)
-        (slot.isRowLocal ? streamed : reused) += slot.bytes();
-      if (stage.tile && group.launches.size() == 1) {
+      int64_t streamed = rowLocalBytes(stage);
+      if (stage.tile && stage.kind != Stage::Pack && group.launches.size() == 1) {
         // Alone, a product is cut only so that its first operand stays in the cache from one panel to the next.
         bool isReread = stage.columnCount() > group.columnThreads;
         streamed = isReread ? stage.slots[stage.exprs[stage.accumulators[0].term].source].bytes() : 0;
@@ -221,9 +211,13 @@ private:
         streamed = 0;
       }
       most = std::min(most, ChunkBytes / std::max<int64_t>(streamed / group.parts, 1));
-      if (stage.tile && stage.kind != Stage::Pack && reused)
+      const Slot *factor = stage.tile && !stage.rows.empty()
+                               ? &stage.slots[stage.loadUnder(stage.accumulators[0].factor)->source]
+                               : nullptr;
+      if (factor && !factor->isRowLocal)
         least = std::max<int64_t>(
-            least, llvm::divideCeil((reused > ChunkBytes ? 4 : 1) * MinProductRows * group.parts, stage.rowCount()));
+            least,
+            llvm::divideCeil((factor->bytes() > ChunkBytes ? 4 : 1) * MinProductRows * group.parts, stage.rowCount()));
     }
     return llvm::divideCeil(share, llvm::divideCeil(share, std::max(most, least)));
   }

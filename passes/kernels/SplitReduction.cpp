@@ -5,21 +5,34 @@
 
 namespace gradus {
 
+/// The elements in memory under a view.
+static int64_t storedElements(const Value *operand) {
+  int64_t count = product(operand->type.sizes());
+  for (; isView(operand->primitive()) && operand->node()->input(0)->type.isStatic();
+       operand = operand->node()->input(0))
+    count = std::min(count, product(operand->node()->input(0)->type.sizes()));
+  return count;
+}
+
+/// With parts, each thread reads only the rows that it made itself, and just the partial results pass between cores.
 static int64_t countParts(const Node &node, int64_t axis) {
   // Enough parts for a large machine, while writing and adding them stays a small share of the work.
-  constexpr int64_t MaxParts = 64, MaxPartialElements = 1 << 18, MinElements = 1 << 14;
-  bool isProduct = node.primitive() == Primitive::Contract;
-  int64_t minTermsInPart = isProduct ? 256 : 32, minTerms = 8 * minTermsInPart;
+  constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3;
+  int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 128 : 32;
   ArrayRef<int64_t> sizes = node.input(0)->type.sizes();
-  int64_t terms = 1, results = product(node.output()->type.sizes());
+  int64_t terms = 1, operands = 0, results = product(node.output()->type.sizes());
   for (int64_t reduced : node.intsAttribute("axes"))
     terms *= sizes[reduced];
-  if (terms < minTerms || terms < MinElements / results || node.inputs().back()->type.sizes()[axis] != sizes[axis])
+  for (const Value *operand : node.inputs())
+    operands += storedElements(operand);
+  if (terms < 256 || operands < MinElements || node.inputs().back()->type.sizes()[axis] != sizes[axis])
     return 1;
-  int64_t parts = std::min({MaxParts, terms / minTermsInPart, MaxPartialElements / results});
-  while (parts > 1 && sizes[axis] % parts)
-    --parts;
-  return parts;
+  int64_t most = std::min({MaxParts, terms / minTermsInPart, operands / results / OperandsPerPartial});
+  // The parts must divide the axis, and share out evenly.
+  for (int64_t parts = most; parts > 1; --parts)
+    if (sizes[axis] % parts == 0 && (parts % 2 == 0 || (sizes[axis] % 2 && parts >= 5)))
+      return parts;
+  return 1;
 }
 
 std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> order) {

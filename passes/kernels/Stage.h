@@ -71,8 +71,7 @@ struct Slot {
   const Value *value = nullptr; ///< Null for a check's report.
   DType dtype = DType::Float;
   int64_t span = 0;
-  /// Added to the pointer, so that stages that differ only in where they start are the same code. It is inside the
-  /// span.
+  /// Added to the pointer, so that stages that differ only in where they start are the same code.
   int64_t offset = 0;
   bool isWritten = false;
   /// Each value of the leading variable touches only its own equal share of the span.

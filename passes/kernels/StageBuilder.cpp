@@ -186,8 +186,8 @@ int StageBuilder::slotFor(const Value &value, Index &offset, bool isWritten) {
   auto *slot = llvm::find_if(stage.slots, [&](const Slot &other) { return other.value == &value; });
   if (slot == stage.slots.end()) {
     int64_t span = layoutOf(value).span(value.type.sizes());
-    int64_t start = std::clamp<int64_t>(offset.constant, 0, span - 1);
-    slot = &stage.slots.emplace_back(Slot{&value, value.type.dtype(), span, start, isWritten});
+
+    slot = &stage.slots.emplace_back(Slot{&value, value.type.dtype(), span, offset.constant, isWritten});
   }
   offset.constant -= slot->offset;
   return slot - stage.slots.begin();

@@ -20,27 +20,28 @@ struct State {
   Val cell;
 };
 
-/// One direction of one layer, over rows that hold the steps one after another.
+/// One direction of one layer, over rows that hold the sequences one after another. A thread then keeps its
+/// sequences from the first product to the last.
 class Recurrence {
 public:
-  Recurrence(Kind kind, const Weights &weights, Val rows, const State &initial)
-      : kind(kind), weights(weights), width((kind == Kind::Lstm ? initial.cell : initial.hidden).extent(1)) {
+  Recurrence(Kind kind, const Weights &weights, Val rows, int64_t steps, const State &initial)
+      : kind(kind), weights(weights), steps(steps),
+        width((kind == Kind::Lstm ? initial.cell : initial.hidden).extent(1)) {
     checkWeights(initial);
     // All that does not depend on the state is computed for all steps at once, and so is its gradient.
     inputs = affine(rows, weights.input, weights.inputBias);
+    if (weights.hiddenBias && kind != Kind::Gru)
+      inputs = inputs + widen(*weights.hiddenBias);
+    inputs = splitAxis(inputs, 0, {initial.hidden.size(0), steps});
     if (weights.hiddenBias && kind == Kind::Gru)
       hiddenBiases = broadcastTo(widen(*weights.hiddenBias), inputs.sizes());
-    else if (weights.hiddenBias)
-      inputs = inputs + widen(*weights.hiddenBias);
   }
 
-  /// The next state, from the rows that start at `first`.
-  State step(const State &state, const Dim &first) const {
-    Dim count = state.hidden.size(0);
-    Val fromInput = slice(inputs, 0, first, count);
+  State step(const State &state, int64_t time) const {
+    Val fromInput = elementAt(inputs, 1, time);
     Val fromState = product(state.hidden, weights.hidden);
     if (kind == Kind::Gru)
-      return stepGru(state, fromInput, hiddenBiases ? fromState + slice(hiddenBiases, 0, first, count) : fromState);
+      return stepGru(state, fromInput, hiddenBiases ? fromState + elementAt(hiddenBiases, 1, time) : fromState);
     Val gates = fromState + fromInput;
     if (kind == Kind::Lstm)
       return stepLstm(state, gates);
@@ -48,19 +49,19 @@ public:
   }
 
   /// The outputs of all steps, as rows. `state` goes from initial to final, and rests where a sequence is not active.
-  Val unroll(State &state, int64_t steps, Val isActive, bool backward) const {
+  Val unroll(State &state, Val isActive, bool backward) const {
     Vals outputs(steps);
     for (int64_t taken = 0; taken < steps; ++taken) {
       int64_t time = backward ? steps - 1 - taken : taken;
-      State next = step(state, state.hidden.size(0) * time);
-      outputs[time] = convert(next.hidden, weights.hidden.dtype());
+      State next = step(state, time);
+      outputs[time] = unsqueeze(convert(next.hidden, weights.hidden.dtype()), 1);
       if (isActive) {
         Val moves = unsqueeze(elementAt(isActive, 0, time), 1);
         next = {where(moves, next.hidden, state.hidden), next.cell ? where(moves, next.cell, state.cell) : Val()};
       }
       state = next;
     }
-    return concat(outputs, 0);
+    return mergeAxes(concat(outputs, 1), 0, 2);
   }
 
 private:
@@ -101,6 +102,7 @@ private:
 
   Kind kind;
   const Weights &weights;
+  int64_t steps;
   int64_t width;
   Val inputs;
   Val hiddenBiases;
@@ -126,7 +128,7 @@ Arg applyCell(Kind kind, Val x, const Vals &given, const Weights &weights) {
   requireRank(x, 2);
   Vals parts = checkedState(kind, x, given, 2, x.size(0));
   State state{parts.front(), kind == Kind::Lstm ? parts.back() : Val()};
-  State next = Recurrence(kind, weights, x, state).step(state, 0);
+  State next = Recurrence(kind, weights, x, 1, state).step(state, 0);
   Val hidden = convert(next.hidden, x.dtype());
   return next.cell ? Arg(Vals{hidden, convert(next.cell, x.dtype())}) : Arg(hidden);
 }
@@ -156,7 +158,7 @@ struct Stack {
       fail(x, "there are {0} parameters, but the layers need {1}", parameters.size(),
            layers * directions * perDirection);
 
-    Val rows = mergeAxes(x, 0, 2);
+    Val rows = mergeAxes(transpose(x, 0, 1), 0, 2);
     Vals hiddens, cells;
     for (int64_t layer : range(layers)) {
       if (layer > 0 && dropoutRate != 0)
@@ -166,14 +168,14 @@ struct Stack {
         int64_t index = layer * directions + direction;
         Weights weights = weightsFrom(ArrayRef(parameters).slice(index * perDirection, perDirection), projects);
         State state{elementAt(initial.front(), 0, index), kind == Kind::Lstm ? elementAt(initial[1], 0, index) : Val()};
-        outputs.push_back(Recurrence(kind, weights, rows, state).unroll(state, x.extent(0), isActive, direction == 1));
+        outputs.push_back(Recurrence(kind, weights, rows, x.extent(0), state).unroll(state, isActive, direction == 1));
         hiddens.push_back(unsqueeze(state.hidden, 0));
         if (state.cell)
           cells.push_back(unsqueeze(state.cell, 0));
       }
       rows = concat(outputs, 1);
     }
-    Vals results = {splitAxis(rows, 0, sizesOf(x, {0, 1})), convert(concat(hiddens, 0), rows.dtype())};
+    Vals results = {transpose(splitAxis(rows, 0, sizesOf(x, {1, 0})), 0, 1), convert(concat(hiddens, 0), rows.dtype())};
     if (!cells.empty())
       results.push_back(convert(concat(cells, 0), rows.dtype()));
     return results;
