@@ -14,7 +14,7 @@ public:
     w.usualType = options.usualType;
     w.version = w.oneIn(8) ? w.oneOf({3, 4, 7, 9}) : CurrentVersion;
     // Some programs have only a few kinds of statement, which then meet each other often.
-    int64_t oneKeptIn = w.oneOf({1, 1, 3});
+    int64_t oneKeptIn = w.oneOf({1, 1, 3, 6});
     for (const Recipe &recipe : llvm::concat<const Recipe>(tensorRecipes(), layerRecipes()))
       if (menu.empty() || w.oneIn(oneKeptIn))
         menu.insert(menu.end(), recipe.weight, &recipe);

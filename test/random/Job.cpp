@@ -20,6 +20,12 @@ namespace {
 bool isWeight(StringRef name) { return name.starts_with("w"); }
 bool isFeed(StringRef name) { return !isWeight(name) && !name.starts_with("buffer"); }
 
+/// 0 for an input that holds no indices.
+int64_t indexLimit(StringRef name) {
+  int64_t limit = 0;
+  return llvm::to_integer(name.rsplit("_of").second, limit) ? limit : 0;
+}
+
 Bindings bindingsOf(const Graph &graph) {
   Bindings bindings{.training = true};
   for (const Value *input : graph.body().inputs())
@@ -39,9 +45,8 @@ Bindings shortBatchOf(const Graph &graph) {
     sizes[0] -= (rows + 1) / 3;
     bindings.tensors[input->name] = Type::tensor(input->type.dtype(), sizes);
   }
-  bool indexesRows = llvm::any_of(graph.body().inputs(), [&](const Value *input) {
-    return StringRef(input->name).ends_with("_of" + std::to_string(rows));
-  });
+  bool indexesRows =
+      llvm::any_of(graph.body().inputs(), [&](const Value *input) { return indexLimit(input->name) == rows; });
   return indexesRows ? bindingsOf(graph) : bindings;
 }
 
@@ -80,8 +85,7 @@ Job jobOf(std::unique_ptr<Graph> graph) {
 Tensor randomInput(StringRef name, const Type &type, uint64_t salt) {
   Tensor tensor(type.dtype(), type.sizes());
   std::mt19937_64 random(llvm::xxh3_64bits(name) + salt);
-  int64_t count = tensor.numel(), limit = 0;
-  bool isIndex = llvm::to_integer(name.rsplit("_of").second, limit);
+  int64_t count = tensor.numel(), limit = indexLimit(name);
   // As layers start, so that a product's result is about as large as its other operand.
   double scale = isWeight(name) && type.rank() > 1 && count ? 2 / std::sqrt(count / type.sizes()[0]) : 1.5;
   for (int64_t position = 0; position < count; ++position) {
@@ -89,7 +93,7 @@ Tensor randomInput(StringRef name, const Type &type, uint64_t salt) {
     if (isFloating(type.dtype()))
       tensor.set(position, scale * (bits * 0x1p-52 - 1));
     else
-      tensor.set(position, isIndex ? bits % limit : type.dtype() == DType::Bool ? bits % 2 : bits % 19 - 9);
+      tensor.set(position, limit ? bits % limit : type.dtype() == DType::Bool ? bits % 2 : bits % 19 - 9);
   }
   return tensor;
 }
@@ -135,21 +139,45 @@ Session::Session(const Job &job, std::unique_ptr<Backend> owned)
     programs.push_back(throwIf(backend->compile(graph->clone(), *state)));
 }
 
-Observations Session::play(uint64_t salt) {
+void Session::resetState() {
   for (const auto &[name, tensor] : job.initialState)
     state->set(name, tensor);
+}
+
+Observations Session::readState() const {
   Observations seen;
-  for (auto [run, turn] : llvm::enumerate(job.turns)) {
-    std::vector<Tensor> feeds;
-    for (const Value *input : job.graphs[turn]->body().inputs())
-      if (!state->contains(input->name))
-        feeds.push_back(guardedCopy(randomInput(input->name, input->type, salt * job.turns.size() + run)));
-    for (auto [number, result] : llvm::enumerate(throwIf(programs[turn]->run(feeds))))
-      seen[gradus::format("result {0} of run {1}", number, run)] = result.clone();
-  }
   for (const auto &[name, tensor] : job.initialState)
-    seen["state " + name] = state->get(name);
+    seen[name] = state->get(name);
   return seen;
+}
+
+Expected<ArrayRef<Tensor>> Session::run(int64_t turn, uint64_t salt, bool hasBadIndex) {
+  std::vector<Tensor> feeds;
+  for (const Value *input : llvm::reverse(job.graphs[turn]->body().inputs())) {
+    if (state->contains(input->name))
+      continue;
+    Tensor feed = randomInput(input->name, input->type, salt);
+    // A scalar may be a loop's count.
+    if (indexLimit(input->name) && feed.rank() > 0 && feed.numel() > 0 && std::exchange(hasBadIndex, false))
+      feed.set(feed.numel() * 2 / 3, int64_t{1} << 40);
+    feeds.insert(feeds.begin(), guardedCopy(feed));
+  }
+  return programs[turn]->run(feeds);
+}
+
+Observations Session::play(uint64_t salt) {
+  resetState();
+  Observations seen;
+  for (auto [count, turn] : llvm::enumerate(job.turns))
+    for (auto [number, result] : llvm::enumerate(throwIf(run(turn, salt * job.turns.size() + count))))
+      seen[gradus::format("result {0} of run {1}", number, count)] = result.clone();
+  seen.merge(readState());
+  return seen;
+}
+
+std::optional<Observations> Session::stateAfterBadIndex() {
+  resetState();
+  return llvm::errorToBool(run(0, 0, true).takeError()) ? std::optional(readState()) : std::nullopt;
 }
 
 Judge judgeOf(const Job &job) {
@@ -164,12 +192,14 @@ std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads) {
 
 std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend) {
   Observations first, second;
+  std::optional<Observations> afterBadIndex;
   Error failure = guarded([&] {
     GuardedTensors guard;
     Session session(job, std::move(backend));
     first = session.play();
     // Leaves other values in every buffer, which a kernel that reads too early then finds.
     llvm::consumeError(guarded([&] { session.play(1); }));
+    afterBadIndex = session.stateAfterBadIndex();
     second = session.play();
   });
   if (failure)
@@ -177,6 +207,8 @@ std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> 
   for (const auto &[name, tensor] : first)
     if (tensor != second.at(name))
       return name + " differs between two runs";
+  if (afterBadIndex != Session(job, createLiteralBackend(false)).stateAfterBadIndex())
+    return afterBadIndex ? "a bad index changes the state, or is refused only here" : "a bad index is not refused";
   return judge.findMismatch(first);
 }
 

@@ -31,7 +31,14 @@ public:
   /// Starts from the initial state, and gives each run's results and the final state. Each feed ends at a guard page.
   Observations play(uint64_t salt = 0);
 
+  /// Runs the first graph with one index out of range. If that fails, gives the state after it.
+  std::optional<Observations> stateAfterBadIndex();
+
 private:
+  void resetState();
+  Expected<ArrayRef<Tensor>> run(int64_t turn, uint64_t salt, bool hasBadIndex = false);
+  Observations readState() const;
+
   Job job;
   std::unique_ptr<Backend> backend;
   std::unique_ptr<State> state;

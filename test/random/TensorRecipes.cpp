@@ -2,6 +2,8 @@
 
 #include "ir/Tensor.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace gradus::test {
 namespace {
 
@@ -215,6 +217,22 @@ Var indexing(Writer &w) {
   }
 }
 
+/// Views and paddings of each other, which all become one index expression, and often back to the first shape.
+Var viewChain(Writer &w) {
+  Var first = w.any(1);
+  llvm::SaveAndRestore scope(w.visible, {first});
+  for (int64_t count = w.between(2, 4); count > 0; --count) {
+    Var x = w.visible[0];
+    Ints shift(2 * w.between(1, x.rank()));
+    shift.back() = -(shift[shift.size() - 2] = w.between(-3, 3));
+    w.visible = {w.oneIn(4)   ? w.call("constant_pad_nd", {x, shift, 1})
+                 : w.oneIn(4) ? w.call("reshape", {x, w.factors(x.sizes, w.between(1, 3))})
+                              : w.oneOf({view, view, rearrangement, padding})(w)};
+  }
+  Var last = w.visible[0];
+  return product(last.sizes) == product(first.sizes) ? w.call("reshape", {last, first.sizes}) : last;
+}
+
 /// Passes through a size that the data decide.
 Var selection(Writer &w) {
   Var x = w.floating(1), chosen = w.call("masked_select", {x, w.mask(x.sizes)});
@@ -228,6 +246,7 @@ constexpr Recipe Recipes[] = {
     {"integers", 1, integers},
     {"factory", 1, factory},
     {"view", 8, view},
+    {"view chain", 6, viewChain},
     {"rearrangement", 6, rearrangement},
     {"write", 5, write},
     {"reduction", 8, reduction},

@@ -124,7 +124,7 @@ Trial::Trial(Subject subject, uint64_t seed) : subject(subject) {
   program.hasLoss = work != Work::Forward;
   program.statements = dice.between(2, program.hasLoss ? 7 : 12);
   program.maxElements = subject == Subject::Passes ? dice.oneOf({30, 30, 200, 200, 200, 1000, 1000, 20000})
-                                                   : dice.oneOf({40, 600, 8000, 8000, 30000, 30000, 120000});
+                                                   : dice.oneOf({40, 600, 8000, 8000, 30000, 30000, 120000, 120000});
   if (program.maxElements > 100000 && program.hasLoss)
     program.statements = std::min(program.statements, 3);
   if (step.precision.precision == DType::Float && dice.oneIn(4))

@@ -38,5 +38,30 @@ graph(%x : Float(20000, 75)):
   return (%y))"));
 }
 
+TEST(CpuRegression, AShiftThroughAFlatViewReadsTheRowBefore) {
+  expectAgreement(Job::forward(R"(
+graph(%x : Float(2000, 40)):
+  %one : int = prim::Constant[value=1]()
+  %shift : int[] = prim::Constant[value=[1, -1]]()
+  %sums = aten::cumsum(%x, %one)
+  %flat = aten::flatten(%sums)
+  %moved = aten::constant_pad_nd(%flat, %shift, %one)
+  %rows = aten::view_as(%moved, %x)
+  %y = aten::cumsum(%rows, %one)
+  return (%y))"));
+}
+
+TEST(CpuRegression, PaddingAlongTheLeadingLoopIsNoShareOfRows) {
+  expectAgreement(Job::forward(R"(
+graph(%x : Float(2, 20000)):
+  %one : int = prim::Constant[value=1]()
+  %ends : int[] = prim::Constant[value=[0, 20000]]()
+  %sums = aten::cumsum(%x, %one)
+  %long = aten::constant_pad_nd(%sums, %ends, %one)
+  %axes : int[] = prim::Constant[value=[0]]()
+  %y = aten::amax(%long, %axes)
+  return (%y))"));
+}
+
 } // namespace
 } // namespace gradus::test
