@@ -100,18 +100,21 @@ static Val evenlySpaced(Val start, Val end, int64_t count) {
   return where(index < count / 2, fromStart, fromEnd);
 }
 
-static Val linearlySpaced(Val start, Val end, int64_t count, OptionalType wanted) {
-  DType dtype = wanted.value_or(DType::Float);
-  // PyTorch truncates the ends of an integer range first.
+/// PyTorch truncates the ends of an integer range first.
+static Val spacedFor(DType dtype, Val start, Val end, int64_t count) {
   auto bound = [&](Val value) { return asNumber(asNumber(value, !isFloating(dtype)), false); };
   start = bound(start);
-  return convert(evenlySpaced(start, bound(end), count), dtype);
+  return evenlySpaced(start, bound(end), count);
+}
+
+static Val linearlySpaced(Val start, Val end, int64_t count, OptionalType wanted) {
+  DType dtype = wanted.value_or(DType::Float);
+  return convert(spacedFor(dtype, start, end, count), dtype);
 }
 
 static Val geometricallySpaced(Val start, Val end, int64_t count, double base, OptionalType wanted) {
   DType dtype = wanted.value_or(DType::Float);
-  start = asNumber(start, false);
-  return convert(pow(base, evenlySpaced(start, asNumber(end, false), count)), dtype);
+  return convert(pow(base, spacedFor(dtype, start, end, count)), dtype);
 }
 
 static void defineRanges(OpSet &ops) {

@@ -161,7 +161,8 @@ static Val digamma(Val given) {
   Val series = seriesInInverseSquare(z, {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760});
   y = y - (series / z + 0.5) / z;
   y = y + log(z);
-  Val angle = reducedAngle(x);
+  // Where nothing is reflected, a pole of the cotangent would still spoil the gradient.
+  Val angle = reducedAngle(where(x < 0, x, 0.5));
   Val cosine = cos(angle);
   Val reflected = y - pi * cosine / sin(angle);
   reflected = where(angle == 0, NotANumber, reflected);

@@ -1,5 +1,7 @@
 #include "test/ir/ops/tensor/Calculator.h"
 
+#include <numbers>
+
 // Where a function has no slope, finite differences cannot check it. The gradients here are those of PyTorch 2.14.
 
 namespace gradus {
@@ -47,6 +49,11 @@ TEST_F(Kinks, NormsAndDeviationsAreFlatAtZero) {
     EXPECT_EQ(gradientOf(call("linalg_vector_norm", {zeros, order}), zeros), (Doubles{0, 0})) << order;
   Val equal = tensor({4, 4});
   EXPECT_EQ(gradientOf(call("std", {equal}), equal), (Doubles{0, 0}));
+}
+
+TEST_F(Kinks, DigammaHasASlopeAtWholeNumbers) {
+  Val x = tensor({1}, DType::Double);
+  EXPECT_NEAR(gradientOf(call("digamma", {x}), x).front(), std::numbers::pi * std::numbers::pi / 6, 1e-12);
 }
 
 TEST_F(Kinks, ARepeatedIndexFillsOnce) {
