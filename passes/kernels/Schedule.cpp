@@ -18,6 +18,10 @@ constexpr int64_t MinProductRows = 128;
 
 double balance(int64_t parts, unsigned threads) { return 1.0 * parts / llvm::alignTo(parts, threads); }
 
+const Slot &factorOf(const Stage &product) {
+  return product.slots[product.loadUnder(product.accumulators[0].factor)->source];
+}
+
 int64_t rowLocalBytes(const Stage &stage) {
   int64_t bytes = 0;
   for (const Slot &slot : stage.slots)
@@ -26,19 +30,23 @@ int64_t rowLocalBytes(const Stage &stage) {
 }
 
 /// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
-bool prefersColumns(const Stage &stage) {
+bool prefersColumns(const Stage &stage, int readersOfFactor) {
   if (!stage.tile)
     return false;
   const Slot &term = stage.slots[stage.exprs[stage.accumulators[0].term].source];
-  const Slot &factor = stage.slots[stage.loadUnder(stage.accumulators[0].factor)->source];
+  const Slot &factor = factorOf(stage);
   const Index &stored = stage.stores[0].index;
   if (!stage.panels.empty() && stored.factorOf(stage.panels[0]) > stored.factorOf(stage.rows[0]))
     return true;
+  // Every core's cache can hold a small recurrent weight, and the steps then need no barrier.
+  constexpr int64_t MaxResidentBytes = 3 * ChunkBytes, MinRows = 8;
+  if (readersOfFactor > 2 && factor.bytes() <= MaxResidentBytes && stage.rowCount() >= MinRows)
+    return false;
   return !factor.isRowLocal && factor.bytes() > std::max(term.bytes(), ChunkBytes / 4);
 }
 
 /// The best way for a stage to run alone.
-Group partition(const Stage &stage, unsigned available) {
+Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
   auto threads = static_cast<unsigned>(std::clamp(stage.cycles / MinCyclesPerThread, 1.0, 1.0 * available));
   if (stage.leading() < 0)
     return {};
@@ -51,7 +59,7 @@ Group partition(const Stage &stage, unsigned available) {
   double bestScore = 0;
   for (unsigned across = 1; across <= std::min<int64_t>(threads, columns); ++across) {
     auto down = static_cast<unsigned>(std::min<int64_t>(threads / across, stage.rowCount()));
-    double leaning = std::pow(across, prefersColumns(stage) ? 0.2 : -0.2);
+    double leaning = std::pow(across, prefersColumns(stage, readersOfFactor) ? 0.2 : -0.2);
     double score = leaning * down * balance(stage.rowCount(), down) * across * balance(columns, across);
     if (score > bestScore) {
       bestScore = score;
@@ -68,8 +76,12 @@ Group partition(const Stage &stage, unsigned available) {
 class Scheduler {
 public:
   Scheduler(Plan &plan, unsigned threads) : plan(plan) {
+    llvm::DenseMap<const Value *, int> readers;
     for (const Launch &launch : plan.launches)
-      alone.push_back(partition(launch.stage, threads));
+      if (launch.stage.tile && launch.stage.kind != Stage::Pack)
+        ++readers[factorOf(launch.stage).value];
+    for (const Launch &launch : plan.launches)
+      alone.push_back(partition(launch.stage, threads, launch.stage.tile ? readers[factorOf(launch.stage).value] : 0));
   }
 
   void run(const Dependences &dependences) {
@@ -96,7 +108,9 @@ public:
 private:
   struct Access {
     int group;
-    const Slot *slot;
+    bool isWritten;
+    bool isRowLocal;
+    bool operator==(const Access &) const = default;
   };
 
   /// Places the earliest launch that continues the last group, else the earliest that needs no barrier. Looking only a
@@ -131,8 +145,12 @@ private:
   int record(int launch) {
     const Launch &placed = plan.launches[launch];
     plan.groups.back().launches.push_back(launch);
-    for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
-      accesses[buffer].push_back({static_cast<int>(plan.groups.size()) - 1, &slot});
+    for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers)) {
+      // Many launches of a long group touch one buffer alike, and one entry stands for them.
+      Access access{static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.isRowLocal};
+      if (!llvm::is_contained(ArrayRef(accesses[buffer]).take_back(4), access))
+        accesses[buffer].push_back(access);
+    }
     hasPendingCheck |= placed.stage.kind == Stage::Check;
     isStateChanged |= changesState(launch);
     return launch;
@@ -146,10 +164,10 @@ private:
     for (auto [slot, buffer] : llvm::zip(next.stage.slots, next.buffers)) {
       auto found = accesses.find(buffer);
       for (Access earlier : found == accesses.end() ? ArrayRef<Access>() : found->second) {
-        if (!slot.isWritten && !earlier.slot->isWritten)
+        if (!slot.isWritten && !earlier.isWritten)
           continue;
         const Group &other = plan.groups[earlier.group];
-        bool areLocal = slot.isRowLocal && earlier.slot->isRowLocal;
+        bool areLocal = slot.isRowLocal && earlier.isRowLocal;
         bool isSafe = earlier.group == index
                           ? areLocal || group.parts == 1
                           : (areLocal && group.sharesAlike(other)) || group.threads() * other.threads() == 1;
@@ -193,7 +211,7 @@ private:
     const Launch &next = plan.launches[launch];
     for (auto [slot, buffer] : llvm::zip(next.stage.slots, next.buffers))
       if (auto found = accesses.find(buffer); slot.isRowLocal && found != accesses.end())
-        if (found->second.back().group + 1 == plan.groups.size() && found->second.back().slot->isRowLocal)
+        if (found->second.back().group + 1 == plan.groups.size() && found->second.back().isRowLocal)
           return true;
     return false;
   }
@@ -211,9 +229,7 @@ private:
         streamed = 0;
       }
       most = std::min(most, ChunkBytes / std::max<int64_t>(streamed / group.parts, 1));
-      const Slot *factor = stage.tile && !stage.rows.empty()
-                               ? &stage.slots[stage.loadUnder(stage.accumulators[0].factor)->source]
-                               : nullptr;
+      const Slot *factor = stage.tile && !stage.rows.empty() ? &factorOf(stage) : nullptr;
       if (factor && !factor->isRowLocal)
         least = std::max<int64_t>(
             least,
