@@ -27,8 +27,10 @@ bool tryMerge(Stage &stage, int outer, int inner) {
   stage.atoms[outer].range.high = 0;
   for (Atom &atom : stage.atoms)
     atom.variables &= ~only(outer);
-  for (Expr &expr : stage.exprs)
+  for (Expr &expr : stage.exprs) {
     expr.variables &= ~only(outer);
+    expr.straying |= expr.straying & only(outer) ? only(inner) : 0;
+  }
   return true;
 }
 
@@ -239,7 +241,7 @@ void findRowLocalSlots(Stage &stage) {
   };
   for (const Expr &expr : stage.exprs)
     if (expr.kind == Expr::Load)
-      visit(stage.slots[expr.source], expr.index, expr.overshoot);
+      visit(stage.slots[expr.source], expr.index, expr.straying & only(leading) ? Interval() : expr.overshoot);
   for (const Store &store : stage.stores)
     visit(stage.slots[store.slot], store.index, {});
 }

@@ -50,6 +50,8 @@ struct Expr {
   Variables variables = 0;
   /// How far below and above the range of its true offsets a masked load's `index` strays.
   Interval overshoot;
+  /// The variables that it strays by.
+  Variables straying = 0;
 };
 
 /// Combines `term`, or `term * factor`, over the inner variables.

@@ -163,7 +163,7 @@ Indices StageBuilder::reshaped(const Indices &at, ArrayRef<int64_t> from, ArrayR
   return result;
 }
 
-Index StageBuilder::offsetOf(const Value &value, const Indices &at, Interval *overshoot) {
+Index StageBuilder::offsetOf(const Value &value, const Indices &at) {
   Layout layout = layoutOf(value);
   ArrayRef<int64_t> sizes = value.type.sizes();
   Index offset;
@@ -173,13 +173,24 @@ Index StageBuilder::offsetOf(const Value &value, const Indices &at, Interval *ov
     offset = offset + index * stride;
     if (layout.block && axis == layout.blockAxis)
       offset = offset + quotient(index, layout.block) * (layout.blockStride - layout.block * stride);
-    if (overshoot && !layout.block && size * stride != layout.span(sizes)) {
-      Interval range = stage.rangeOf(index);
-      overshoot->low += std::max<int64_t>(-range.low, 0) * stride;
-      overshoot->high += std::max<int64_t>(range.high - size + 1, 0) * stride;
-    }
   }
   return offset;
+}
+
+void StageBuilder::findOvershoot(Expr &load, const Value &value, const Indices &at) const {
+  Layout layout = layoutOf(value);
+  // A quotient that two axes share cancels in the offset, which then never has the range that each axis seems to.
+  auto isShared = [&](Index::Term term) {
+    return llvm::count_if(at, [&](const Index &index) { return index.factorOf(term.atom) != 0; }) > 1;
+  };
+  for (auto [index, size, stride] : llvm::zip(at, value.type.sizes(), layout.strides)) {
+    Interval range = stage.rangeOf(index);
+    if (size == 1 || layout.block || (range.low >= 0 && range.high < size) || llvm::any_of(index.terms(), isShared))
+      continue;
+    load.overshoot.low += std::max<int64_t>(-range.low, 0) * stride;
+    load.overshoot.high += std::max<int64_t>(range.high - size + 1, 0) * stride;
+    load.straying |= stage.variablesOf(index);
+  }
 }
 
 int StageBuilder::slotFor(const Value &value, Index &offset, bool isWritten) {
@@ -195,7 +206,9 @@ int StageBuilder::slotFor(const Value &value, Index &offset, bool isWritten) {
 
 int StageBuilder::load(const Value &value, const Indices &at, int mask) {
   Expr expr{.kind = Expr::Load, .dtype = value.type.dtype()};
-  expr.index = offsetOf(value, at, mask >= 0 ? &expr.overshoot : nullptr);
+  expr.index = offsetOf(value, at);
+  if (mask >= 0)
+    findOvershoot(expr, value, at);
   expr.source = slotFor(value, expr.index, false);
   // What is broadcast along the padded axes is safe to read anywhere, and so can leave the loops.
   bool isInside = llvm::all_of_zip(at, value.type.sizes(), [&](const Index &index, int64_t size) {
@@ -207,7 +220,7 @@ int StageBuilder::load(const Value &value, const Indices &at, int mask) {
 }
 
 void StageBuilder::store(const Value &output, const Indices &at, int expr) {
-  Index offset = offsetOf(output, at, nullptr);
+  Index offset = offsetOf(output, at);
   int slot = slotFor(output, offset, true);
   stage.stores.push_back({slot, offset, expr});
 }

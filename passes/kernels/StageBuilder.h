@@ -47,7 +47,8 @@ private:
   int both(int a, int b);
   int inside(const Index &index, int64_t limit);
   Index quotient(const Index &dividend, int64_t divisor);
-  Index offsetOf(const Value &value, const Indices &at, Interval *overshoot);
+  Index offsetOf(const Value &value, const Indices &at);
+  void findOvershoot(Expr &load, const Value &value, const Indices &at) const;
   int slotFor(const Value &value, Index &offset, bool isWritten);
   int load(const Value &value, const Indices &at, int mask);
   int compute(const Node &node, Indices at, int mask);
