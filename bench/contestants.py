@@ -5,6 +5,7 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -51,7 +52,9 @@ class Finished:
     peak_mb: float
 
 
-def python(name: str) -> str:
+def python(name: str, spec: Spec) -> str:
+    if timing.on_gpu(spec):
+        return sys.executable
     path = ENVS / name / "bin/python"
     if not path.exists():
         create = ["micromamba", "create", "-qy", "-p", str(ENVS / name), "-c", "conda-forge"]
@@ -73,12 +76,12 @@ def execute(command: list[str], **environment: str) -> Finished:
 
 
 def export(spec: Spec, folder: str) -> None:
-    execute([python("torch"), "-B", str(HERE / "torch_peer.py"), json.dumps(spec), "export", folder])
+    execute([python("torch", spec), "-B", str(HERE / "torch_peer.py"), json.dumps(spec), "export", folder])
 
 
 def run_peer(peer: str, spec: Spec, precision: str, folder: str) -> Result:
     name, last = ("jax", folder) if peer == "jax" else ("torch", peer)
-    command = [python(name), "-B", str(HERE / f"{name}_peer.py"), json.dumps(spec), precision, last]
+    command = [python(name, spec), "-B", str(HERE / f"{name}_peer.py"), json.dumps(spec), precision, last]
     start = time.time()
     finished = execute(command)
     report = json.loads(finished.out.splitlines()[-1])
@@ -119,7 +122,9 @@ class Gradus:
             if "checkpoint_every" in self.spec:
                 flags += (f"--checkpoint={checkpoints}", f"--checkpoint-every={self.spec['checkpoint_every']}")
             log, finished = self.train(chunk * (timing.CHUNKS + 1), self.spec.get("valid_every", chunk), *flags)
-        if not finished.wall_s - 0.5 < log[-1]["elapsed_s"] < finished.wall_s + 0.02:
+        # The driver takes its time to close a GPU.
+        exit_s = 5 if timing.on_gpu(self.spec) else 0.5
+        if not finished.wall_s - exit_s < log[-1]["elapsed_s"] < finished.wall_s + 0.02:
             raise RuntimeError(f"the log ends at {log[-1]['elapsed_s']:.2f} s, the process at {finished.wall_s:.2f} s")
         return self.median_step_s([line for line in log if line["step"] % chunk == 0]), finished.peak_mb
 
@@ -128,6 +133,8 @@ class Gradus:
 
     def tool(self, name: str, *flags: str) -> Finished:
         command = [str(self.tools / name), f"{self.folder}/graph.ir", f"--precision={self.precision}", *flags]
+        if timing.on_gpu(self.spec):
+            command.append("--backend=cuda")
         return execute(command, GRADUS_CACHE_DIR=f"{self.folder}/cache-{self.precision}")
 
     def forward(self, *flags: str) -> Finished:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 import torch_models
-from timing import Spec
+from timing import RESNET50_BLOCKS, Spec
 from torch import Tensor, nn
 from torch_models import Block, Classifier
 
@@ -42,6 +42,19 @@ def resnet18() -> list[nn.Module]:
         skip = nn.Identity() if stride == 1 else conv_norm(before, after, 1, stride)
         layers += [Sum(main, skip), nn.ReLU(inplace=True)]
     return layers + image_head(512)
+
+
+def resnet50() -> list[nn.Module]:
+    layers, before = [conv_norm(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)], 64
+    for width, stride in RESNET50_BLOCKS:
+        narrow = [conv_norm(before, width, 1), nn.ReLU(inplace=True), conv_norm(width, width, 3, stride)]
+        main = nn.Sequential(*narrow, nn.ReLU(inplace=True), conv_norm(width, 4 * width, 1))
+        # Blocks that start as the identity keep rounding from moving the first losses.
+        nn.init.zeros_(main[-1][1].weight)
+        skip = nn.Identity() if before == 4 * width else conv_norm(before, 4 * width, 1, stride)
+        layers += [Sum(main, skip), nn.ReLU(inplace=True)]
+        before = 4 * width
+    return layers + image_head(before)
 
 
 def mobilenet_v2() -> list[nn.Module]:
@@ -184,6 +197,14 @@ def build(s: Spec, rows: int) -> tuple[nn.Module, dict[str, Tensor]]:
     match s["model"]:
         case "resnet18":
             return on_images(*resnet18())
+        case "resnet50":
+            return on_images(*resnet50())
+        case "gpt2":
+            model, data = torch_models.build(s | {"model": "gpt"}, rows)
+            tokens, head = model.net[0].token, model.net[-1]
+            nn.init.normal_(tokens.weight, std=0.02)
+            head.weight, head.bias = tokens.weight, None
+            return model, data
         case "mobilenet":
             return on_images(*mobilenet_v2())
         case "vit":

@@ -67,6 +67,8 @@ public:
   virtual std::unique_ptr<State> createState() = 0;
   /// Whether products are faster in `precision` than in fp32.
   virtual bool isNative(DType /*precision*/) const { return false; }
+  /// Whether a data set's tensor of this size had better be in the state, with only the numbers of its rows fed.
+  virtual bool wantsData(int64_t /*bytes*/) { return false; }
   /// Calls `work` once on each of the threads that run programs, with its index and their count.
   virtual void runOnThreads(function_ref<void(unsigned, unsigned)> work) { work(0, 1); }
   /// Takes a specialized graph, and runs the passes from `decompose` on. An input whose name is in `state` is bound to

@@ -39,21 +39,37 @@ Clock::time_point Crew::takeStep(Worker &worker, int64_t step) {
     worker.stretch.dataSeconds += secondsOf(ready - asked);
     worker.stretch.samples += batch.count;
 
-    const StepReport &report = worker.stretch.last = program.run(worker.tally.sums, /*weight=*/1);
-    ++worker.tally.batches;
-    if (worker.tally.overflowed.empty() && !report.overflowed.empty())
-      worker.tally.overflowed = report.overflowed;
-    if (!report.divergence.empty())
+    worker.loaded.push_back({&program, step});
+    if (!finishBatches(worker, std::max(program.queueLength(), 1U) - 1))
       break;
   }
   return ready;
+}
+
+bool Crew::finishBatches(Worker &worker, size_t left) {
+  int64_t begun = worker.stretch.step;
+  while (worker.loaded.size() > left) {
+    auto [program, step] = worker.loaded.front();
+    worker.loaded.erase(worker.loaded.begin());
+    worker.stretch.step = step + 1;
+    const StepReport &report = worker.stretch.last = program->run(worker.tally.sums, /*weight=*/1);
+    ++worker.tally.batches;
+    if (worker.tally.overflowed.empty() && !report.overflowed.empty())
+      worker.tally.overflowed = report.overflowed;
+    if (!report.divergence.empty()) {
+      worker.loaded.clear();
+      return false;
+    }
+  }
+  worker.stretch.step = begun;
+  return true;
 }
 
 void Crew::work(Worker &worker, Shift &shift, Tick tick) {
   while (!shift.isOver && !shift.stopRequested) {
     int64_t step = shift.next++;
     if (step >= shift.end)
-      return;
+      break;
     worker.stretch.step = step + 1;
     int64_t samplesBefore = worker.stretch.samples;
     Clock::time_point now = takeStep(worker, step);
@@ -71,13 +87,14 @@ void Crew::work(Worker &worker, Shift &shift, Tick tick) {
              past.samples * workers.size() / secondsOf(now - past.start)))
       shift.isOver = true;
   }
+  finishBatches(worker, 0);
 }
 
 Crew::Stretch Crew::runUntil(int64_t done, int64_t end, Tally &tally, const std::atomic<bool> &stopRequested,
                              Tick tick) {
   // The first worker goes on from the running sums, so that they are rounded alike wherever a run is stopped.
   for (Worker &worker : workers) {
-    worker.stretch = {.step = done};
+    worker.stretch = {.step = done, .last = worker.stretch.last};
     worker.tally.clear();
   }
   tally.sums.resize(1 + metricNames.size());

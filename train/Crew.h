@@ -44,6 +44,8 @@ private:
   /// On a cache line of its own.
   struct alignas(64) Worker {
     std::vector<FedProgram> programs;
+    /// The batches that are loaded and not yet counted, with their steps. A device works on them meanwhile.
+    SmallVector<std::pair<FedProgram *, int64_t>, 8> loaded;
     Tally tally;
     Stretch stretch;
     std::optional<Diagnostic> failure;
@@ -52,6 +54,8 @@ private:
   void work(Worker &worker, Shift &shift, Tick tick);
   /// Gives the time at which the step's last batch was ready.
   Clock::time_point takeStep(Worker &worker, int64_t step);
+  /// Counts loaded batches until `left` remain. Gives false if one diverged.
+  static bool finishBatches(Worker &worker, size_t left);
 
   StepPlan plan;
   std::vector<StepShape> shapes;

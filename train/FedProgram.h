@@ -14,21 +14,29 @@ public:
   FedProgram(std::unique_ptr<Graph> graph, Backend &backend, State &state, const Dataset &data, const BatchPlan &plan,
              int64_t rows, ArrayRef<std::string> metrics);
 
-  /// `step` is the number of steps done, for a graph that is fed it.
+  /// `step` is the number of steps done, for a graph that is fed it. A program with a queue starts on the batch
+  /// at once, and up to `queueLength` batches may be loaded before `run` is called for the first.
   void load(const Batch &batch, int64_t step);
   /// Runs on what was loaded, and adds the loss and the metrics, times `weight`, to `sums`.
   StepReport run(llvm::MutableArrayRef<double> sums, double weight);
+  unsigned queueLength() const { return program->queueLength(); }
   std::vector<KernelProfile> profile() const { return program->profile(); }
 
 private:
   StepResults results;
+  BatchPlan plan;
   std::vector<unsigned> metricPositions;
   std::optional<Feeder> feeder;
   llvm::MutableArrayRef<Tensor> feeds;
   std::optional<size_t> stepPosition;
   Tensor stepCount{DType::Long, {}};
+  std::optional<size_t> rowsPosition;
+  Tensor rowNumbers;
   std::unique_ptr<Program> program;
 };
+
+/// A graph may change its batch in place, which nothing reads afterwards.
+void dropWritesToFeeds(Graph &graph, const State &state);
 
 /// The names of the metrics that all of `graphs` have. In a batch of one row, any result for each row looks like one.
 std::vector<std::string> commonMetrics(ArrayRef<std::unique_ptr<Graph>> graphs);

@@ -65,6 +65,8 @@ struct TrainOptions {
   std::string savePath;
   std::string logPath;
   std::string stepPath;
+  /// Makes the run write the cuda backend's kernels there, and take no step.
+  std::string ptxDirectory;
   std::string plotPath;
   /// Needs `backend.profile`.
   std::string tracePath;

@@ -1,5 +1,6 @@
 #include "train/Trainer.h"
 
+#include "interpreter/cuda/CudaBackend.h"
 #include "ir/Printer.h"
 #include "train/Checkpoint.h"
 #include "train/Crew.h"
@@ -11,6 +12,7 @@
 #include "train/report/Plot.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
 
 #include <cmath>
 #include <list>
@@ -40,7 +42,7 @@ public:
     prepare();
     outcome = {.firstStep = record.step, .step = record.step, .totalSteps = plan.totalSteps};
     // Stopping a run that has not begun, perhaps a mistyped one, changes no file.
-    if (observer.stopRequested)
+    if (observer.stopRequested || !crew)
       return outcome;
     beginOutputs();
     std::string divergence = takeSteps();
@@ -67,8 +69,10 @@ private:
     backendOptions.flushSubnormals = true;
     if (options.hogwild)
       backendOptions.threads = 1;
-    backend = throwIf(createBackend(options.backendName, backendOptions));
-    stepOptions.precision.isPrecisionNative = backend->isNative(stepOptions.precision.precision);
+    bool emitsPtx = !options.ptxDirectory.empty();
+    backend = throwIf(createBackend(emitsPtx ? "cpu" : options.backendName, backendOptions));
+    DType precision = stepOptions.precision.precision;
+    stepOptions.precision.isPrecisionNative = emitsPtx ? isLowPrecision(precision) : backend->isNative(precision);
 
     std::optional<Checkpoint> resumed;
     if (options.resume && checkpoints && checkpoints->hasLast())
@@ -86,6 +90,8 @@ private:
     std::vector<std::unique_ptr<Graph>> steps =
         buildStepsFor(plan.shapes(), *options.graph, bindings, *data, stepOptions);
     state.emplace(*backend, std::move(model), steps, resumed ? resumed->path : "");
+    if (emitsPtx)
+      return emitPtx(std::move(steps));
     crew.emplace(std::move(steps), plan, *data, *backend, state->tensors(), options.hogwild);
     for (ValidationSet &set : validationSets)
       set.compile(validationBatchSize(), stepOptions, *backend, state->tensors());
@@ -171,6 +177,20 @@ private:
     std::unique_ptr<Graph> step = std::move(
         buildStepsFor(StepShape{plan.batches.batchSize, MicroBatch::Any}, *options.graph, bindings, *data, whole)[0]);
     throwIf(writeFileAtomically(options.stepPath, [&](raw_ostream &out) { print(*step, out); }));
+  }
+
+  void emitPtx(std::vector<std::unique_ptr<Graph>> steps) const {
+    if (std::error_code failure = llvm::sys::fs::create_directories(options.ptxDirectory))
+      throwIf(error("cannot create {0}: {1}", options.ptxDirectory, failure.message()));
+    std::vector<StepShape> shapes = plan.shapes();
+    for (auto [step, shape] : llvm::zip_equal(steps, shapes)) {
+      dropWritesToFeeds(*step, state->tensors());
+      std::string ptx = throwIf(compileToPtx(std::move(step), state->tensors()));
+      std::string path = gradus::format("{0}/{1}-{2}.ptx", options.ptxDirectory,
+                                        shape.microBatch == MicroBatch::Early ? "early-batch" : "step", shape.rows);
+      throwIf(writeFileAtomically(path, [&](raw_ostream &out) { out << ptx; }));
+      observer.notice("wrote " + path);
+    }
   }
 
   /// Gives the reason if the run has diverged.

@@ -155,6 +155,15 @@ public:
 
   bool isNative(DType precision) const override { return isLowPrecision(precision); }
 
+  bool wantsData(int64_t bytes) override {
+    // The rest is left for the model and its intermediate results.
+    constexpr int64_t Share = 8;
+    auto lock = device.enter();
+    size_t free = 0, total = 0;
+    device.driver.getMemoryInfo(&free, &total);
+    return bytes <= free / Share;
+  }
+
   Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) override {
     std::unique_ptr<Program> program;
     Error failure = guarded([&] {

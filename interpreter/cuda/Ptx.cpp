@@ -46,12 +46,13 @@ void linkLibdevice(llvm::Module &module) {
     }
   if (needed.empty())
     return;
-  std::string path =
-      llvm::sys::Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/nvvm/libdevice/libdevice.10.bc";
+  using llvm::sys::Process;
+  std::string toolkit = Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda");
+  std::string path = Process::GetEnv("GRADUS_LIBDEVICE").value_or(toolkit + "/nvvm/libdevice/libdevice.10.bc");
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
-    throwIf(error("the cuda backend takes '{0}' from {1}: {2}; set CUDA_HOME to the CUDA toolkit's folder",
-                  needed.front(), path, file.getError().message()));
+    throwIf(error("the cuda backend takes '{0}' from {1}: {2}; set CUDA_HOME or GRADUS_LIBDEVICE", needed.front(), path,
+                  file.getError().message()));
   std::unique_ptr<llvm::Module> library = throwIf(llvm::getLazyBitcodeModule(**file, module.getContext()));
   library->setTargetTriple(Triple);
   library->setDataLayout(module.getDataLayout());

@@ -10,9 +10,10 @@ struct BackendChoice {
   std::string name;
   /// 0 for every core that the process may use.
   unsigned threads;
+  bool allowTf32;
 };
 
-/// Reads `--backend` and `--threads`. A tool that calls this has those options. Throws a `Diagnostic`.
+/// Reads `--backend`, `--threads` and `--tf32`. A tool that calls this has those options. Throws a `Diagnostic`.
 BackendChoice backendFromFlags();
 
 } // namespace gradus

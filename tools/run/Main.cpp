@@ -80,7 +80,8 @@ Error run() {
   BackendChoice choice = backendFromFlags();
   std::unique_ptr<Graph> graph = throwIf(loadCurrentGraph(graphPath));
   FlagInputs inputs = throwIf(inputsFromFlags());
-  std::unique_ptr<Backend> backend = throwIf(createBackend(choice.name, {.threads = choice.threads}));
+  std::unique_ptr<Backend> backend =
+      throwIf(createBackend(choice.name, {.threads = choice.threads, .allowTf32 = choice.allowTf32}));
 
   RunOptions options{.gradients = gradientNames,
                      .precision = precisionFromFlags(),

@@ -33,7 +33,9 @@ static Error run(Clock::time_point start) {
   Console console(writesToStandardOutput(options) ? STDERR_FILENO : STDOUT_FILENO);
   StopOnSignal stopOnSignal(console.stopRequested);
   exitOnLostMapping();
-  console.summarise(throwIf(train(options, console)));
+  Outcome outcome = throwIf(train(options, console));
+  if (options.ptxDirectory.empty())
+    console.summarise(outcome);
   return Error::success();
 }
 

@@ -44,6 +44,7 @@ Path profile("profile", "FILE", "List kernels by time, and write a Chrome trace 
 Path plot("plot", "FILE.svg", "Draw the loss, validation and loss-scale curves");
 Path save("save", "FILE", "Write the final parameters and buffers as safetensors");
 Path emitStep("emit-step", "FILE", "Write the whole step as a graph file, which --optimizer=none runs");
+Path emitPtx("emit-ptx", "DIR", "With --backend=cuda, write the step's kernels as .ptx files and stop; needs no GPU");
 
 Path checkpoint("checkpoint", "DIR", "Keep the run's whole state here, and the best for each validation set");
 Count checkpointEvery("checkpoint-every", "N",
@@ -105,6 +106,10 @@ void readExecution(TrainOptions &options) {
   BackendChoice backend = backendFromFlags();
   options.backendName = backend.name;
   options.backend.threads = backend.threads;
+  options.backend.allowTf32 = backend.allowTf32;
+  options.ptxDirectory = pathFrom(emitPtx);
+  if (emitPtx.isGiven() && backend.name != "cuda")
+    throwIf(error("--emit-ptx needs --backend=cuda"));
   options.backend.profile = profile.isGiven() || phaseTimes;
   options.hogwild = countFrom(hogwild, 1, MaxThreads).value_or(0);
   if (options.hogwild && options.step.microBatches > 1)

@@ -17,6 +17,12 @@ Batch BatchPlan::batch(int64_t number) const {
   return {number / perEpoch, first, std::min(batchSize, rows - first)};
 }
 
+void BatchPlan::listRows(const Batch &batch, int64_t first, llvm::MutableArrayRef<int64_t> list) const {
+  std::iota(list.begin(), list.end(), batch.first + first);
+  if (shuffleSeed)
+    llvm::transform(list, list.begin(), Permutation(rows, *shuffleSeed, batch.epoch));
+}
+
 Feeder::Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows, Threads threads)
     : plan(plan), threads(std::move(threads)), feeds(columns.size()), rows(batchRows) {
   for (auto [position, column] : llvm::enumerate(columns)) {
@@ -32,9 +38,7 @@ Feeder::Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t 
 
 void Feeder::gather(const Batch &batch, int64_t begin, int64_t end) {
   llvm::MutableArrayRef<int64_t> some(rows.data() + begin, end - begin);
-  std::iota(some.begin(), some.end(), batch.first + begin);
-  if (plan.shuffleSeed)
-    llvm::transform(some, some.begin(), Permutation(plan.rows, *plan.shuffleSeed, batch.epoch));
+  plan.listRows(batch, begin, some);
   for (const Source &source : sources)
     if (source.isGathered)
       source.column->gather(some, source.buffer.data() + begin * source.column->rowBytes());

@@ -27,6 +27,8 @@ struct BatchPlan {
   int64_t shortSize() const { return dropLast ? 0 : rows % batchSize; }
   int64_t batchesPerEpoch() const { return rows / batchSize + (shortSize() > 0); }
   Batch batch(int64_t number) const;
+  /// Fills `list` with the batch's rows in the data set, from its position `first` on.
+  void listRows(const Batch &batch, int64_t first, llvm::MutableArrayRef<int64_t> list) const;
 };
 
 /// The feeds of one program, for batches of one size. Loading a batch allocates nothing.
