@@ -19,7 +19,7 @@ Device::Device() {
   driver.setContext(context);
   driver.createStream(stream.out(), Driver::NonBlockingStream);
   driver.createStream(uploadStream.out(), Driver::NonBlockingStream);
-  failure = allocate(sizeof(int32_t), "the backend");
+  failure = allocate(sizeof(int64_t), "the backend");
   clearFailure();
 }
 

@@ -32,7 +32,8 @@ public:
   void download(const Tensor &to, Address from);
   void synchronize() { driver.synchronizeStream(stream); }
 
-  /// A word that a failed check sets. Until it is cleared no kernel changes any state, in later runs too.
+  /// A word that a failed check sets. Until it is cleared no kernel changes any state, in later runs too. Eight
+  /// bytes may be read there.
   Address failureFlag() const { return *failure; }
   void clearFailure() { driver.fill(*failure, 0, sizeof(int32_t), stream); }
 

@@ -320,6 +320,9 @@ void emitKernel(llvm::Module &module, StringRef name, ArrayRef<const Job *> jobs
       GridEmitter(ir, grid, {ir.CreateSub(block, ir.getInt64(firstBlock)), thread, failureFlag})
           .emit(Scope(ir, target, grid.stage, tables[number]));
     });
+    // A load that is masked off reads the table instead, which would keep that in local memory.
+    tables[number]->replaceUsesWithIf(failureFlag,
+                                      [](llvm::Use &use) { return llvm::isa<llvm::SelectInst>(use.getUser()); });
     ir.CreateRetVoid();
     ir.SetInsertPoint(later);
     firstBlock += grid.blocks();

@@ -165,8 +165,7 @@ void addGrids(Plan &plan, const Node &kernel, Grid grid) {
     break;
   case Stage::Scatter: mapScatter(grid); break;
   case Stage::Sort: return addSort(plan, kernel, std::move(grid));
-  case Stage::Scan:
-  case Stage::Check: break;
+  default: break;
   }
   addJob(plan, kernel, std::move(grid));
 }

@@ -68,6 +68,17 @@ std::optional<Convolution> asConvolution(const Node &node) {
   return shape;
 }
 
+/// A 16-bit bias then stays in memory as it is, which is how cuBLASLt takes it.
+///   expand(convert(%b : BFloat16, Float))   becomes   convert(expand(%b), Float)
+std::optional<Val> widenAfterBroadcast(Val result) {
+  if (result.primitive() != Primitive::Expand || !isCompilable(*result.value()->node()))
+    return std::nullopt;
+  Val operand = result.input(0), wide = operand.primitive() == Primitive::Reshape ? operand.input(0) : operand;
+  if (wide.primitive() != Primitive::Convert || !isLowPrecision(wide.input(0).dtype()) || wide.dtype() != DType::Float)
+    return std::nullopt;
+  return widen(broadcastTo(reshape(wide.input(0), operand.sizes()), result.sizes()));
+}
+
 void setChannelsLast(Value &value) {
   Ints order = range(value.type.rank());
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
@@ -152,6 +163,7 @@ void prepare(Graph &graph, const State &state, function_ref<bool(const Convoluti
             return convolution && isSupported(*convolution) ? std::nullopt : expandFunction(builder, node);
           }});
   throwIf(simplify(graph));
+  rewrite(graph.body(), {widenAfterBroadcast});
   legalize(graph);
   ConvolutionPlacer().place(graph.body());
   StateLayouts layouts;

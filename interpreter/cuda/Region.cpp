@@ -5,12 +5,11 @@
 namespace gradus::cuda {
 
 static KernelProfile describe(const Job &job) {
-  constexpr StringRef Kinds[] = {"map", "reduce", "scan", "scatter", "check", "sort"};
   constexpr StringRef Directions[] = {"convolution", "convolution input", "convolution weight"};
   KernelProfile profile{.location = job.kernel->location, .scope = job.kernel->scope};
   if (const Grid *grid = job.grid()) {
     const Stage &stage = grid->stage;
-    profile.name = gradus::format("{0} {1}x{2}", Kinds[stage.kind], stage.rowCount(), stage.extent(stage.inner));
+    profile.name = gradus::format("{0} {1}x{2}", nameOf(stage.kind), stage.rowCount(), stage.extent(stage.inner));
   } else if (const auto *shape = std::get_if<Product>(&job.work)) {
     profile.name = gradus::format("cuBLASLt {0}x{1}x{2}x{3}", shape->batch, shape->n, shape->m, shape->k);
     profile.flops = 2.0 * shape->batch * shape->m * shape->n * shape->k;

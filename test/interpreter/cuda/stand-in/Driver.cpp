@@ -234,7 +234,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gridY, un
   require(kernel.parameters * sizeof(void *) <= 4096, "parameters fill at most 4 KiB");
   std::vector<void *> arguments;
   for (size_t index = 0; index < kernel.parameters; ++index)
-    requireOnDevice(arguments.emplace_back(*static_cast<void **>(parameters[index])), 1);
+    arguments.push_back(*static_cast<void **>(parameters[index]));
   trace("kernel of " + std::to_string(arguments.size()) + " pointers");
   return queue(stream, [=, &kernel] { runGrid(kernel, blocks, arguments.data()); });
 }
