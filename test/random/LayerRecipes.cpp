@@ -85,12 +85,38 @@ Var convolution(Writer &w) {
   int64_t channels = x.sizes[1], groups = w.oneOf<int64_t>({1, 1, 1, 1, 2, channels});
   // The reference makes a copy of every window.
   Writer::require(groups > 0 && channels % groups == 0 && product(x.sizes) * product(kernel) <= 10 * w.maxElements);
-  int64_t width = newWidth(w, product(x.sizes) / std::max<int64_t>(channels, 1) * groups, channels * product(kernel));
-  width = std::min(width, 10 * w.maxElements / std::max<int64_t>(rowsOf(x) * product(kernel), 1) + 1);
+  int64_t places = product(x.sizes) / std::max<int64_t>(channels, 1) * groups;
+  int64_t width = newWidth(w, places * (product(kernel) / 9 + 1), channels * product(kernel) / 4);
   Ints sizes = isTransposed ? Ints{channels, width} : Ints{width * groups, channels / groups};
   sizes.append(kernel);
   return w.call("convolution", {x, w.weight(x.dtype, sizes), perhapsBias(w, x.dtype, width * groups), stride, padding,
                                 dilation, isTransposed, extra, groups});
+}
+
+/// The most common layer of real networks, which gets paths of its own.
+Var imageLayer(Writer &w) {
+  Var x = w.floating();
+  if (x.rank() != 4 || w.oneIn(3)) {
+    int64_t channels = w.oneOf({1, 3, 16, 24, 32, 64, 80}), count = w.between(1, 6);
+    Ints sides = w.shape(2, std::max<int64_t>(w.maxElements / 2 / count / std::max<int64_t>(channels, 16), 1));
+    x = w.input(w.oneIn(4) ? "w" : "x", w.usualType, {count, channels, sides[0], sides[w.oneIn(2)]});
+  }
+  int64_t width = w.oneOf<int64_t>({2, 16, 32, 48, 64, x.sizes[1]}), side = w.oneOf({1, 3, 3, 3});
+  Writer::require(product(x.sizes) * (width + 50) <= 100 * w.maxElements);
+  Var y = w.call("conv2d", {x, w.weight(x.dtype, {width, x.sizes[1], side, side}), perhapsBias(w, x.dtype, width),
+                            Ints(2, w.oneOf({1, 1, 1, 2})), Ints(2, w.oneIn(4) ? 0 : side / 2), Ints{1, 1}, 1});
+  return w.oneIn(2) ? w.call("relu", {y}) : y;
+}
+
+/// Several products with one weight.
+Var recurrence(Writer &w) {
+  Var h = w.floating(2);
+  int64_t width = h.sizes.back();
+  Writer::require(product(h.sizes) * width <= 100 * w.maxElements);
+  Var weight = w.like(h.dtype, {width, width}), start = h;
+  for (int64_t steps = w.between(2, 4); steps > 0; --steps)
+    h = w.call("tanh", {w.call("add", {w.call(w.oneIn(4) ? "matmul" : "linear", {h, weight}), start, 1})});
+  return h;
 }
 
 Var pooling(Writer &w) {
@@ -168,12 +194,13 @@ Var recurrentCell(Writer &w) {
 }
 
 constexpr Recipe Recipes[] = {
-    {"linear", 9, linear},       {"matmul", 5, matmul},
-    {"einsum", 4, einsum},       {"convolution", 9, convolution},
-    {"pooling", 4, pooling},     {"norm", 4, norm},
-    {"softmax", 3, softmax},     {"attention", 2, attention},
-    {"embedding", 2, embedding}, {"cross entropy", 1, crossEntropy},
-    {"dropout", 1, dropout},     {"recurrent cell", 1, recurrentCell},
+    {"linear", 9, linear},          {"matmul", 5, matmul},
+    {"einsum", 4, einsum},          {"convolution", 9, convolution},
+    {"image layer", 6, imageLayer}, {"recurrence", 3, recurrence},
+    {"pooling", 4, pooling},        {"norm", 4, norm},
+    {"softmax", 3, softmax},        {"attention", 2, attention},
+    {"embedding", 2, embedding},    {"cross entropy", 1, crossEntropy},
+    {"dropout", 1, dropout},        {"recurrent cell", 1, recurrentCell},
 };
 
 } // namespace

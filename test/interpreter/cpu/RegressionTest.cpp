@@ -63,5 +63,17 @@ graph(%x : Float(2, 20000)):
   return (%y))"));
 }
 
+TEST(CpuRegression, AProductReadsWindowsOfTheState) {
+  expectAgreement(Job::forward(R"(
+graph(%x : Float(3, 40, 4), %w : Float(64, 42)):
+  %one : int = prim::Constant[value=1]()
+  %three : int = prim::Constant[value=3]()
+  %formula : str = prim::Constant[value="kam,nak->mn"]()
+  %windows = aten::unfold(%w, %one, %three, %one)
+  %both : Tensor[] = prim::ListConstruct(%x, %windows)
+  %y = aten::einsum(%formula, %both)
+  return (%y))"));
+}
+
 } // namespace
 } // namespace gradus::test
