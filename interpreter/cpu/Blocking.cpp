@@ -1,6 +1,7 @@
 #include "interpreter/cpu/Blocking.h"
 
 #include "interpreter/cpu/Sort.h"
+#include "passes/kernels/Target.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -9,7 +10,9 @@ namespace gradus {
 Blocking::Blocking(const Stage &stage)
     : term(stage.exprs[stage.accumulators[0].term]), source(*stage.loadUnder(stage.accumulators[0].factor)) {
   // A block of this size stays in the first-level cache beside the rows that stream past it.
-  const int64_t blockBytes = (stage.lanes * stage.tile->vectors >= 32 ? 24 : 16) << 10;
+  // A matrix unit is done with so little too soon, and reads from the second level instead.
+  const int64_t matrixPairs = stage.tile->matrixPairs;
+  const int64_t blockBytes = (matrixPairs ? 128 : stage.lanes * stage.tile->vectors >= 32 ? 24 : 16) << 10;
   constexpr int64_t MaxRows = 512, MinRowsToBlock = 24;
 
   DType dtype = stage.accumulators[0].dtype;
@@ -26,13 +29,13 @@ Blocking::Blocking(const Stage &stage)
   depth = stage.extent(outer);
   if (bytes > 3 * blockBytes / 2 && rows >= MinRowsToBlock) {
     // Whole vectors of pairs, for the transposes of packing.
-    int64_t multiple = stage.inner.size() == 1 ? 2 * stage.lanes : 1;
+    int64_t multiple = stage.inner.size() == 1 ? 2 * (matrixPairs ? matrixPairs : stage.lanes) : 1;
     depth =
         std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, blockBytes)), multiple));
   }
   hasSeveralBlocks = depth < stage.extent(outer);
   maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;
-  sumBytes = std::max(maxRows, stage.tile->height) * rowBytes;
+  sumBytes = std::max({maxRows, stage.tile->height, matrixPairs ? 2 * MatrixRows : 0}) * rowBytes;
   packedBytes = stage.tile->isPacked ? depth / (outer == stage.tile->paired ? 2 : 1) * packedStrides[0] : 0;
 }
 

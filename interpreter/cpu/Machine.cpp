@@ -7,6 +7,9 @@
 #include "llvm/Support/Threading.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 namespace gradus {
 namespace {
 
@@ -18,11 +21,22 @@ struct TileSet {
 
 /// The first whose feature the host has is the default.
 constexpr TileSet TileSets[] = {
+    {"amx", "amx-bf16", {.vectorBytes = 64, .vectorRegisters = 32, .hasBFloat16Dot = true, .hasMatrixUnit = true}},
     {"avx512-bf16", "avx512bf16", {.vectorBytes = 64, .vectorRegisters = 32, .hasBFloat16Dot = true}},
     {"avx512", "avx512bw", {.vectorBytes = 64, .vectorRegisters = 32}},
     {"avx2", "avx", {.vectorBytes = 32, .vectorRegisters = 16}},
     {"neon", "neon", {.vectorBytes = 16, .vectorRegisters = 32}},
 };
+
+/// Linux lets a process use AMX's registers only once it has asked, since they enlarge every signal's frame.
+bool requestMatrixRegisters() {
+#if defined(__x86_64__)
+  constexpr int RequestPermission = 0x1023, TileData = 18;
+  return syscall(SYS_arch_prctl, RequestPermission, TileData) == 0;
+#else
+  return false;
+#endif
+}
 
 unsigned usableCores() {
   unsigned cores = llvm::hardware_concurrency().compute_thread_count();
@@ -38,16 +52,19 @@ unsigned usableCores() {
 
 Expected<Machine> hostMachine(unsigned threads) {
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  if (features.lookup("amx-bf16") && !requestMatrixRegisters())
+    features["amx-bf16"] = false;
   std::string wanted = llvm::sys::Process::GetEnv("GRADUS_CPU_TILES").value_or("");
   const auto *tiles = llvm::find_if(
       TileSets, [&](const TileSet &set) { return wanted.empty() ? features.lookup(set.feature) : set.name == wanted; });
   if (tiles == std::end(TileSets) && !wanted.empty())
-    return error("GRADUS_CPU_TILES is '{0}', but must be avx2, avx512, avx512-bf16 or neon", wanted);
+    return error("GRADUS_CPU_TILES is '{0}', but must be avx2, avx512, avx512-bf16, amx or neon", wanted);
 
   Machine machine{tiles == std::end(TileSets) ? Target{.vectorBytes = 16} : tiles->target,
                   llvm::sys::getHostCPUName().str()};
   machine.target.threads = threads ? threads : usableCores();
   machine.hasDotInstruction = machine.target.hasBFloat16Dot && features.lookup("avx512bf16");
+  machine.hasMatrixInstructions = machine.target.hasMatrixUnit && features.lookup("amx-bf16");
   machine.target.roundsToBFloat16 = machine.hasDotInstruction;
   std::vector<std::string> flags;
   for (const auto &feature : features) {

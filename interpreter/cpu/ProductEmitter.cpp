@@ -1,5 +1,6 @@
 #include "interpreter/cpu/ProductEmitter.h"
 
+#include "interpreter/cpu/MatrixUnit.h"
 #include "interpreter/cpu/Packing.h"
 #include "interpreter/cpu/TileEmitter.h"
 #include "passes/kernels/SharedPacking.h"
@@ -40,8 +41,11 @@ class ProductEmitter {
 public:
   ProductEmitter(const Scope &scope, const KernelArguments &range, const Machine &machine)
       : ir(scope.ir), stage(scope.stage), range(range), blocking(stage), panels(scope), row(stage.rows.back()) {
-    heights.push_back(stage.tile->height);
-    for (int64_t height = llvm::bit_floor<uint64_t>(heights[0] - 1); height; height /= 2)
+    if (stage.tile->matrixPairs)
+      heights = {2 * MatrixRows, MatrixRows};
+    if (heights.empty() || stage.tile->height < MatrixRows)
+      heights.push_back(stage.tile->height);
+    for (int64_t height = llvm::bit_floor<uint64_t>(heights.back() - 1); height; height /= 2)
       heights.push_back(height);
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
     for (int64_t height : heights) {
@@ -227,8 +231,15 @@ private:
 } // namespace
 
 void emitProduct(const Scope &scope, const KernelArguments &range, const Machine &machine) {
-  if (scope.stage.kind != Stage::Pack)
-    return ProductEmitter(scope, range, machine).emit(scope);
+  if (scope.stage.kind != Stage::Pack) {
+    int64_t pairs = scope.stage.tile->matrixPairs;
+    if (pairs)
+      MatrixUnit::configure(scope.ir, machine, pairs);
+    ProductEmitter(scope, range, machine).emit(scope);
+    if (pairs)
+      MatrixUnit::release(scope.ir, machine);
+    return;
+  }
   Panels panels(scope);
   emitFor(scope.ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
     Scope inside = scope;

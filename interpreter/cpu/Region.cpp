@@ -38,6 +38,7 @@ KernelProfile describe(const Launch &launch) {
   const Stage &stage = launch.stage;
   KernelProfile profile{.location = launch.kernel->location, .scope = launch.kernel->scope};
   int64_t columns = stage.hasColumns() ? stage.extent(stage.panels) * stage.extent(stage.vector) : 1;
+  columns *= stage.extent(stage.unrolled);
   bool isProduct = stage.kind == Stage::Reduce && stage.accumulators[0].factor >= 0;
   profile.name = gradus::format("{0} {1}x{2}", isProduct ? "product" : nameOf(stage.kind), stage.rowCount(), columns);
   if (!stage.inner.empty())

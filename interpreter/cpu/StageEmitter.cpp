@@ -40,6 +40,8 @@ public:
   }
 
 private:
+  using Totals = llvm::MutableArrayRef<Register>;
+
   void emitColumns(Scope &row) {
     row.hoist(roots);
     std::optional<int64_t> tail = stage.rows.empty() ? std::nullopt : std::optional(stage.columnCount() % stage.lanes);
@@ -50,7 +52,7 @@ private:
 
   /// Runs `body` at each value of the inner variables from `depth` on.
   void forEachInner(Scope &scope, size_t depth, Registers &carried, function_ref<void(Scope &)> body) {
-    constexpr int64_t MaxUnrolledExprs = 64;
+    constexpr int64_t MaxUnrolledExprs = 128;
     if (depth == stage.inner.size())
       return body(scope);
     scope.hoist(stage.kind == Stage::Reduce ? stage.accumulatedRoots() : roots);
@@ -64,13 +66,14 @@ private:
       inside.bind(variable, index);
       forEachInner(inside, depth + 1, carried, body);
     };
-    if (stage.extent(ArrayRef(stage.inner).drop_front(depth)) * stage.exprs.size() > MaxUnrolledExprs)
+    if (stage.extent(ArrayRef(stage.inner).drop_front(depth)) * stage.extent(stage.unrolled) * stage.exprs.size() >
+        MaxUnrolledExprs)
       return emitFor(ir, ir.getInt64(0), ir.getInt64(extent), 1, carried, step);
     for (int64_t index = 0; index < extent; ++index)
       step(ir.getInt64(index));
   }
 
-  void accumulate(Scope &scope, Registers &totals) {
+  void accumulate(Scope &scope, Totals totals) {
     for (auto [total, how] : llvm::zip(totals, stage.accumulators)) {
       Register term = scope.value(how.term), factor = how.factor < 0 ? nullptr : scope.value(how.factor),
                next = nullptr;
@@ -89,12 +92,14 @@ private:
     if (stage.kind == Stage::Check)
       return emitCheck(scope);
     Registers totals;
-    for (const Accumulator &how : stage.accumulators) {
-      Register identity = scope.arithmetic.constant(identityOf(how.combine, how.dtype), how.dtype);
-      totals.push_back(stage.vector < 0 ? identity : ir.CreateVectorSplat(stage.lanes, identity));
-    }
+    for (int64_t copy = 0; copy < stage.extent(stage.unrolled); ++copy)
+      for (const Accumulator &how : stage.accumulators) {
+        Register identity = scope.arithmetic.constant(identityOf(how.combine, how.dtype), how.dtype);
+        totals.push_back(stage.vector < 0 ? identity : ir.CreateVectorSplat(stage.lanes, identity));
+      }
     forEachInner(scope, 0, totals, [&](Scope &point) {
-      accumulate(point, totals);
+      point.hoist(stage.accumulatedRoots());
+      forEachUnrolled(point, totals, [&](Scope &copy, Totals own) { accumulate(copy, own); });
       if (stage.kind == Stage::Scatter)
         return emitScatter(point);
       if (stage.kind == Stage::Reduce)
@@ -102,8 +107,20 @@ private:
       point.bindAccumulators(totals);
       point.storeResults();
     });
-    if (stage.kind != Stage::Reduce)
-      return;
+    if (stage.kind == Stage::Reduce)
+      forEachUnrolled(scope, totals, [&](Scope &copy, Totals own) { storeTotals(copy, own); });
+  }
+
+  /// Calls `body` for each value of the unrolled variables, with that value's accumulators.
+  void forEachUnrolled(const Scope &scope, Totals totals, function_ref<void(Scope &, Totals)> body) {
+    for (int64_t number = 0; number < stage.extent(stage.unrolled); ++number) {
+      Scope copy = scope;
+      copy.bindDigits(stage.unrolled, ir.getInt64(number));
+      body(copy, totals.slice(number * stage.accumulators.size(), stage.accumulators.size()));
+    }
+  }
+
+  void storeTotals(Scope &scope, Totals totals) {
     if (stage.vector >= 0 && !stage.hasColumns())
       for (auto [total, how] : llvm::zip(totals, stage.accumulators))
         total = scope.arithmetic.combineLanes(how.combine, how.dtype, total);

@@ -1,8 +1,8 @@
 #include "interpreter/cpu/TileEmitter.h"
 
 #include "interpreter/codegen/Math.h"
+#include "interpreter/cpu/MatrixUnit.h"
 
-#include "llvm/IR/IntrinsicsX86.h"
 #include "llvm/IR/Module.h"
 
 namespace gradus {
@@ -26,11 +26,15 @@ public:
   }
 
   void emit(Register term, Register factor, Register sums, Register depth, Register addsToSums) {
-    totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
+
     Register trips = blocking.hasSeveralBlocks
                          ? ir.CreateUDiv(ir.CreateMul(depth, ir.getInt64(levels[0].trips)), ir.getInt64(blocking.depth))
                          : ir.getInt64(levels[0].trips);
-    emitLevel(0, trips, term, factor);
+    addsToSums = blocking.hasSeveralBlocks ? addsToSums : ir.getFalse();
+    if (usesMatrixUnit())
+      return emitOnMatrixUnit(trips, term, factor, sums, addsToSums);
+    totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
+    emitLevel(0, trips, term, factor, [&](Register terms, Register factors) { emitStep(terms, factors); });
     auto forEachSum = [&](function_ref<void(Register total, Register place)> visit) {
       for (auto [number, total] : llvm::enumerate(totals))
         visit(total,
@@ -40,7 +44,7 @@ public:
       ir.CreateStore(ir.CreateFAdd(ir.CreateLoad(vectorType, place), total), place);
     };
     emitIf(
-        ir, blocking.hasSeveralBlocks ? addsToSums : ir.getFalse(), [&] { forEachSum(add); },
+        ir, addsToSums, [&] { forEachSum(add); },
         [&] { forEachSum([&](Register total, Register place) { ir.CreateStore(total, place); }); });
   }
 
@@ -57,6 +61,9 @@ private:
         level.trips *= levels.pop_back_val().trips;
       levels.push_back(level);
     }
+    if (int64_t pairs = stage.tile->matrixPairs; usesMatrixUnit())
+      levels.back() = {levels.back().trips / pairs, levels.back().termStride * pairs,
+                       levels.back().factorStride * pairs};
   }
 
   Register advance(Register pointer, int64_t bytes) {
@@ -69,14 +76,15 @@ private:
     int64_t inside = height * vectors, trips = levels[level].trips;
     for (size_t deeper = level + 1; deeper < levels.size(); ++deeper)
       inside *= levels[deeper].trips;
-    if (height < stage.tile->height || (level == 0 && blocking.hasSeveralBlocks))
+    if (height != stage.tile->height || usesMatrixUnit() || (level == 0 && blocking.hasSeveralBlocks))
       return 1;
     return trips * inside <= MaxProducts ? trips : trips % 2 == 0 && 2 * inside <= MaxProducts / 2 ? 2 : 1;
   }
 
-  void emitLevel(size_t number, Register trips, Register term, Register factor) {
+  void emitLevel(size_t number, Register trips, Register term, Register factor,
+                 function_ref<void(Register, Register)> step) {
     if (number == levels.size())
-      return emitStep(term, factor);
+      return step(term, factor);
     const Level &level = levels[number];
     int64_t copies = unrolling(number);
     Register innerTrips = number + 1 < levels.size() ? ir.getInt64(levels[number + 1].trips) : nullptr;
@@ -85,7 +93,7 @@ private:
       Register factorHere = ir.CreatePtrAdd(factor, ir.CreateMul(trip, ir.getInt64(level.factorStride)));
       for (int64_t copy = 0; copy < copies; ++copy)
         emitLevel(number + 1, innerTrips, advance(termHere, copy * level.termStride),
-                  advance(factorHere, copy * level.factorStride));
+                  advance(factorHere, copy * level.factorStride), step);
     });
   }
 
@@ -101,31 +109,47 @@ private:
                                llvm::Constant::getNullValue(vectorType));
   }
 
+  int64_t termRowBytes() const {
+    return blocking.term.index.factorOf(stage.rows.back()) * byteSize(blocking.term.dtype);
+  }
+
   Register broadcastTerm(Register term, int64_t row) {
     DType dtype = isPaired ? DType::Float : blocking.term.dtype;
-    Register place =
-        advance(term, row * blocking.term.index.factorOf(stage.rows.back()) * byteSize(blocking.term.dtype));
+    Register place = advance(term, row * termRowBytes());
     Register element =
         ir.CreateAlignedLoad(arithmetic.memoryType(dtype), place, llvm::Align(byteSize(blocking.term.dtype)));
     return ir.CreateVectorSplat(stage.lanes, arithmetic.fromMemory(element, dtype));
   }
 
-  /// Each lane of `a` and `b` holds the bits of two bfloat16.
-  Register dotOfPairs(Register a, Register b, Register total) {
-    if (machine.hasDotInstruction) {
-      auto *pairs = llvm::FixedVectorType::get(ir.getBFloatTy(), 2 * stage.lanes);
-      return ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512, {},
-                                {total, ir.CreateBitCast(a, pairs), ir.CreateBitCast(b, pairs)});
-    }
-    for (bool isUpper : {true, false}) {
-      auto half = [&](Register pair) {
-        Register bits = ir.CreateBitCast(pair, llvm::VectorType::getInteger(vectorType));
-        return ir.CreateBitCast(isUpper ? ir.CreateAnd(bits, 0xFFFF0000) : ir.CreateShl(bits, 16), vectorType);
+  bool usesMatrixUnit() const { return stage.tile->matrixPairs && height >= MatrixRows; }
+
+  /// Up to two by two matrices at a time, which is all that the registers hold.
+  void emitOnMatrixUnit(Register trips, Register term, Register factor, Register sums, Register addsToSums) {
+    MatrixUnit unit(ir, machine, stage.tile->matrixPairs);
+    for (int64_t first = 0; first < vectors; first += 2) {
+      int across = std::min<int64_t>(2, vectors - first), down = height / MatrixRows;
+      auto forEachSums = [&](function_ref<void(int tile, Register place)> visit) {
+        for (int tile = 0; tile < across * down; ++tile)
+          visit(MatrixUnit::FirstSums + tile, advance(sums, tile / across * MatrixRows * blocking.rowBytes +
+                                                                (first + tile % across) * machine.target.vectorBytes));
       };
-      Register first = half(a);
-      total = emitMultiplyAdd(ir, first, half(b), total);
+      emitIf(
+          ir, addsToSums,
+          [&] { forEachSums([&](int tile, Register place) { unit.load(tile, place, blocking.rowBytes); }); },
+          [&] { forEachSums([&](int tile, Register) { unit.zero(tile); }); });
+      emitLevel(0, trips, term, factor, [&](Register terms, Register factors) {
+        for (int column = 0; column < across; ++column)
+          unit.load(MatrixUnit::FirstFactor + column, advance(factors, (first + column) * machine.target.vectorBytes),
+                    blocking.rowBytes);
+        for (int row = 0; row < down; ++row) {
+          unit.load(MatrixUnit::FirstTerm + row, advance(terms, row * MatrixRows * termRowBytes()), termRowBytes());
+          for (int column = 0; column < across; ++column)
+            unit.dot(MatrixUnit::FirstSums + row * across + column, MatrixUnit::FirstTerm + row,
+                     MatrixUnit::FirstFactor + column);
+        }
+      });
+      forEachSums([&](int tile, Register place) { unit.store(tile, place, blocking.rowBytes); });
     }
-    return total;
   }
 
   void emitStep(Register term, Register factor) {
@@ -141,7 +165,8 @@ private:
       Register element = broadcastTerm(term, row);
       for (auto [vector, column] : llvm::enumerate(columns)) {
         Register &total = totals[row * vectors + vector];
-        total = isPaired ? dotOfPairs(column, element, total) : emitMultiplyAdd(ir, element, column, total);
+        total = isPaired ? emitDotOfPairs(ir, machine, column, element, total)
+                         : emitMultiplyAdd(ir, element, column, total);
       }
     }
   }

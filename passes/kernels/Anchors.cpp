@@ -18,6 +18,7 @@ struct Cost {
   int operations = 0;
   int depth = 0;
   bool loads = false;
+  bool computes = false; ///< More than move, pad or widen elements.
   bool gathers = false;
   bool broadcasts = false;
   /// It merges axes of a broadcast, so that its indices divide unless the reader's loops split alike.
@@ -34,6 +35,12 @@ bool hasOwnLoops(Primitive primitive) {
 
 bool repeatsElements(const Node &node) {
   return isView(node.primitive()) && product(node.output()->type.sizes()) > product(node.input(0)->type.sizes());
+}
+
+bool computes(const Node &node) {
+  if (node.primitive() == Primitive::Convert)
+    return !isLowPrecision(node.input(0)->type.dtype()) || node.output()->type.dtype() != DType::Float;
+  return !isView(node.primitive()) && node.primitive() != Primitive::Pad;
 }
 
 bool mergesAxes(const Node &reshape) {
@@ -67,6 +74,9 @@ llvm::DenseMap<const Value *, Readers> findReaders(ArrayRef<Node *> nodes, const
     bool isKept = anchors.contains(node->output());
     for (auto [index, input] : llvm::enumerate(node->inputs())) {
       Readers &readers = all[input];
+      // Windows read through a pad, unless a product needs it in memory.
+      if (node->primitive() == Primitive::Pad && !isKept && !own.needMemory && !own.pack)
+        readers.repeatElements |= own.repeatElements;
       bool isSeenThrough = index == 0 && isView(node->primitive()) && !isKept;
       bool isRepeat = index > 0 && input == node->input(index - 1);
       readers.count += isSeenThrough ? own.count : !isRepeat;
@@ -91,7 +101,9 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
   llvm::DenseMap<const Value *, Readers> allReaders = findReaders(nodes, anchors);
   llvm::DenseMap<const Value *, Cost> inlined;
   for (const Node *node : nodes) {
-    Cost cost{.operations = operationsOf(node->primitive()), .gathers = node->primitive() == Primitive::Gather};
+    Cost cost{.operations = operationsOf(node->primitive()),
+              .computes = computes(*node),
+              .gathers = node->primitive() == Primitive::Gather};
     for (const Value *input : node->inputs()) {
       bool isOnlyReader = allReaders[input].count == 1 || isView(node->primitive());
       if (auto found = inlined.find(input); found != inlined.end()) {
@@ -99,7 +111,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
         // A scatter that is done in place must not read its base while it runs.
         if (part.gathers && node->primitive() == Primitive::Scatter && input != node->input(0))
           anchors.insert(input);
-        if (part.divides && node->primitive() == Primitive::Pad) {
+
+        if (node->primitive() == Primitive::Pad && part.divides) {
           anchors.insert(input);
           cost.loads = true;
           cost.largeOperands.insert(input);
@@ -111,6 +124,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
         cost.operations += part.operations;
         cost.depth = std::max(cost.depth, part.depth + 1);
         cost.loads |= part.loads;
+        cost.computes |= part.computes;
         cost.gathers |= part.gathers;
         cost.endsReduction |= part.endsReduction && isOnlyReader;
         cost.largeOperands.insert(part.largeOperands.begin(), part.largeOperands.end());
@@ -130,7 +144,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
     Readers readers = allReaders.lookup(node->output());
     bool isCheap = cost.operations <= MaxRepeatedOperations && cost.largeOperands.size() <= 1 && !cost.endsReduction;
     bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
-                          (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads);
+                          (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes);
     if (hasOwnLoops(node->primitive()) || (isWorthStoring && !isView(node->primitive())) ||
         cost.operations > MaxOperations || cost.depth > MaxDepth)
       anchors.insert(node->output());

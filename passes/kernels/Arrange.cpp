@@ -149,6 +149,26 @@ bool tryTranspose(Stage &stage, const Target &target) {
   return true;
 }
 
+/// Moves short rows inside a long reduction, where that lets their accumulators share what they load.
+void unrollRows(Stage &stage, const Target &target) {
+  constexpr int64_t MinTerms = 64, SpareRegisters = 6, MaxExprs = 16;
+  if (stage.kind != Stage::Reduce || stage.vector < 0 || stage.accumulators.size() != 1 ||
+      stage.accumulators[0].factor < 0 || stage.extent(stage.inner) < MinTerms || stage.exprs.size() > MaxExprs)
+    return;
+  Variables inBoth =
+      stage.exprs[stage.accumulators[0].term].variables & stage.exprs[stage.accumulators[0].factor].variables;
+  for (size_t position = stage.rows.size(); position-- > 1;) {
+    int row = stage.rows[position];
+    if (inBoth & only(row) ||
+        stage.extent(stage.unrolled) * stage.extent(row) > target.vectorRegisters - SpareRegisters)
+      continue;
+    stage.unrolled.insert(stage.unrolled.begin(), row);
+    stage.rows.erase(stage.rows.begin() + position);
+  }
+  if (stage.extent(stage.unrolled) >= 4)
+    stage.lanes = std::min(stage.lanes, target.lanes());
+}
+
 void chooseVector(Stage &stage, const Target &target) {
   SmallVector<int> candidates(llvm::reverse(stage.rows));
   if (stage.kind == Stage::Reduce)
@@ -165,6 +185,19 @@ void chooseVector(Stage &stage, const Target &target) {
   if (llvm::is_contained(stage.inner, stage.vector))
     moveToBack(stage.inner, stage.vector);
   stage.lanes = lanesFor(stage, target);
+  unrollRows(stage, target);
+}
+
+/// Whether a product would leave most lanes idle along `vector`, but has an inner variable that fills them.
+bool prefersLanesAlongTerms(const Stage &stage, int vector, int64_t lanes) {
+  auto filled = [&](int variable) {
+    return 1.0 * stage.extent(variable) / llvm::alignTo(stage.extent(variable), lanes);
+  };
+  const Accumulator &product = stage.accumulators[0];
+  return llvm::any_of(stage.inner, [&](int variable) {
+    return filled(variable) > 2 * filled(vector) && stage.loadUnder(product.term)->index.factorOf(variable) == 1 &&
+           stage.loadUnder(product.factor)->index.factorOf(variable) == 1;
+  });
 }
 
 bool needsPacking(const Stage &stage) {
@@ -194,6 +227,8 @@ bool tryTile(Stage &stage, const Target &target) {
     return false;
 
   int64_t lanes = target.lanes(product.dtype), vectors = llvm::divideCeil(stage.extent(vector), lanes);
+  if (prefersLanesAlongTerms(stage, vector, lanes))
+    return false;
   Tile tile{.vectors =
                 static_cast<int64_t>(llvm::divideCeil(vectors, llvm::divideCeil(vectors, target.tileVectors())))};
   // Taller tiles gain nothing, and more rows than that would leave the cache's ways.
@@ -215,6 +250,9 @@ bool tryTile(Stage &stage, const Target &target) {
       tile.paired = variable;
   if (tile.paired >= 0)
     moveToBack(stage.inner, tile.paired);
+  if (tile.paired >= 0 && target.hasMatrixUnit && stage.extent(row) >= MatrixRows)
+    for (int64_t pairs = MatrixRows / 2; pairs <= MatrixRows; ++pairs)
+      tile.matrixPairs = stage.extent(tile.paired) % (2 * pairs) ? tile.matrixPairs : pairs;
 
   stage.vector = stage.rows.pop_back_val();
   stage.lanes = lanes;

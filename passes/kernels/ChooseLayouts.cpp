@@ -320,11 +320,14 @@ private:
     if (isLowPrecision(a.dtype()) && isTiled)
       prepareLowPrecision(a, b, left, axes, sizes[vectorAxis]);
 
-    Val oriented = contract(a, b, axes);
-    setStrides(*oriented.value(), denseStrides(sizes, order));
+    // Where both operands run along the lanes, as in a depthwise convolution, they need not lie in memory.
+    bool isShared = vectorAxis >= 0 && left.sizes[vectorAxis] > 1 && left.isWindowed;
+    Val oriented = isShared ? sum(widen(a) * widen(b), axes) : contract(a, b, axes);
+    if (!oriented.value()->type.info().strides)
+      setStrides(*oriented.value(), denseStrides(sizes, order));
     Ints outward = orderOf(left.sizes, left.strides);
     llvm::erase_if(outward, [&](int64_t axis) { return left.sizes[axis] == 1; });
-    if (outward.empty() || oriented.primitive() != Primitive::Contract)
+    if (outward.empty() || (oriented.primitive() != Primitive::Contract && oriented.primitive() != Primitive::Reduce))
       return oriented;
     return splitReduction(oriented, outward[0], order).value_or(oriented);
   }

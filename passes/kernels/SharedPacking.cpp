@@ -28,7 +28,7 @@ Stage packingOf(const Stage &product) {
              .vector = product.vector,
              .lanes = product.lanes,
              .tile = product.tile};
-  pack.tile->height = 0;
+  pack.tile->height = pack.tile->matrixPairs = 0;
   for (auto [number, atom] : llvm::enumerate(product.atoms))
     if (atom.kind == Atom::Variable)
       pack.atoms.push_back(llvm::is_contained(product.rows, static_cast<int>(number)) ? Atom() : atom);

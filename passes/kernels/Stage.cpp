@@ -117,11 +117,12 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   out << nameOf(stage.kind) << ' ' << nameOf(stage.combine) << (stage.descending ? " descending" : "");
   printList(out, "rows", stage.rows);
   printList(out, "panels", stage.panels);
+  printList(out, "unrolled", stage.unrolled);
   printList(out, "inner", stage.inner);
   printList(out, "vector", {stage.vector, static_cast<int>(stage.lanes), stage.transposed});
   if (stage.tile)
-    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired
-        << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
+    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " by "
+        << stage.tile->matrixPairs << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))

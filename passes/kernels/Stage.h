@@ -90,6 +90,8 @@ struct Tile {
   int64_t vectors = 0;
   /// The inner variable along which pairs of bfloat16 are multiplied at once, or -1.
   int paired = -1;
+  /// The pairs that a matrix unit takes at once, for `MatrixRows` rows or twice as many; 0 if it is not used.
+  int64_t matrixPairs = 0;
   /// Whether `factor` is first copied into the order in which the tile reads it.
   bool isPacked = false;
   /// The slot of that copy if a `Pack` stage makes it; else -1, and each block is packed just before its use.
@@ -124,6 +126,8 @@ struct Stage {
   SmallVector<int> rows;
   /// Those of a tiled product that only `factor` has. With the tiles along `vector` they number its columns.
   SmallVector<int> panels;
+  /// Short ones that are in no other list: a reduction has accumulators for all their values, which share its loads.
+  SmallVector<int> unrolled;
   SmallVector<int> inner;
   /// Runs along the lanes: the last of `inner`, or else in no list, and then its values are the columns. May be -1.
   int vector = -1;

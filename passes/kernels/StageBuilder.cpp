@@ -226,6 +226,12 @@ void StageBuilder::store(const Value &output, const Indices &at, int expr) {
 }
 
 int StageBuilder::accumulate(const Value &value, Accumulator accumulator) {
+  if (const Expr &term = stage.exprs[accumulator.term];
+      stage.kind == Stage::Reduce && accumulator.combine == Combine::Add && accumulator.factor < 0 &&
+      term.primitive == Primitive::Mul && term.dtype == accumulator.dtype && isFloating(term.dtype)) {
+    accumulator.factor = term.operands[1];
+    accumulator.term = term.operands[0];
+  }
   int source = stage.accumulators.size();
   stage.accumulators.push_back(accumulator);
   Variables loops = 0;

@@ -5,6 +5,7 @@
 namespace gradus {
 
 inline constexpr int64_t CacheLine = 64;
+inline constexpr int64_t MatrixRows = 16;
 
 /// What the kernel passes need to know of a processor. The defaults describe AVX2.
 struct Target {
@@ -12,6 +13,8 @@ struct Target {
   int64_t vectorRegisters = 16;
   /// One instruction multiplies pairs of bfloat16 and adds both products to a float.
   bool hasBFloat16Dot = false;
+  /// One instruction does that for matrices of up to `MatrixRows` rows, columns and pairs.
+  bool hasMatrixUnit = false;
   /// One instruction rounds floats to bfloat16.
   bool roundsToBFloat16 = false;
   unsigned threads = 1;
