@@ -1,12 +1,12 @@
 #include "interpreter/codegen/Scope.h"
 
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/Module.h"
 
 namespace gradus {
 
 Scope::Scope(IRBuilder &ir, const Target &target, const Stage &stage, Register slots)
-    : ir(ir), stage(stage), arithmetic(ir, target), readable(slots), atoms(stage.atoms.size()),
-      exprs(stage.exprs.size()) {
+    : ir(ir), stage(stage), arithmetic(ir, target), atoms(stage.atoms.size()), exprs(stage.exprs.size()) {
   for (size_t slot = 0; slot < stage.slots.size(); ++slot)
     pointers.push_back(ir.CreateLoad(ir.getPtrTy(), ir.CreateConstGEP1_64(ir.getPtrTy(), slots, slot)));
 }
@@ -48,6 +48,18 @@ void Scope::hoist(ArrayRef<int> roots) {
 
 Register Scope::spread(Register value) const {
   return laneVariable < 0 || value->getType()->isVectorTy() ? value : ir.CreateVectorSplat(lanes, value);
+}
+
+/// What a load that is masked off reads, as wide as any vector.
+Register Scope::zeros() const {
+  llvm::Module &module = *ir.GetInsertBlock()->getModule();
+  auto *type = llvm::ArrayType::get(ir.getInt64Ty(), 64);
+  return module.getOrInsertGlobal("zeros", type, [&] {
+    auto *global = new llvm::GlobalVariable(module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                            llvm::Constant::getNullValue(type), "zeros");
+    global->setAlignment(llvm::Align(CacheLine));
+    return global;
+  });
 }
 
 Register Scope::withActive(Register mask) const {
@@ -141,8 +153,12 @@ Register Scope::load(int slot, const Index &index, Register mask) {
   Register loaded = nullptr;
   if (stride == 0 && !(mask && mask->getType()->isVectorTy())) {
     Register from = address(slot, index);
-    loaded = ir.CreateAlignedLoad(element, mask ? ir.CreateSelect(mask, from, readable) : from, alignment);
+    loaded = ir.CreateAlignedLoad(element, mask ? ir.CreateSelect(mask, from, zeros()) : from, alignment);
     return arithmetic.fromMemory(loaded, dtype);
+  }
+  if (stride == 1 && mask && !mask->getType()->isVectorTy()) {
+    Register from = address(slot, index);
+    return arithmetic.fromMemory(loadRun(ir.CreateSelect(mask, from, zeros()), lanes, active), dtype);
   }
   mask = withActive(mask);
   if (stride == 1) {
@@ -158,7 +174,7 @@ Register Scope::load(int slot, const Index &index, Register mask) {
     // Lanes that are off read elsewhere, which spares a branch for each where there is no instruction.
     Register places = ir.CreateGEP(element, pointers[slot], indexValue(index, narrowestLaneType(index)));
     loaded = ir.CreateMaskedGather(llvm::FixedVectorType::get(element, lanes),
-                                   mask ? ir.CreateSelect(mask, places, spread(readable)) : places, alignment);
+                                   mask ? ir.CreateSelect(mask, places, spread(zeros())) : places, alignment);
   }
   return arithmetic.fromMemory(loaded, dtype);
 }

@@ -46,11 +46,10 @@ private:
   Register indexValue(const Index &index, llvm::Type *laneType = nullptr);
   llvm::Type *narrowestLaneType(const Index &index) const;
   bool varies(Variables variables) const { return variables & only(laneVariable); }
+  Register zeros() const;
   Register withActive(Register mask) const;
   Register strideMask(Register mask, int64_t stride) const;
 
-  /// What a load that is masked off reads. A slot's own start will not do: in scratch, only some rows exist.
-  Register readable;
   Registers pointers;
   Registers atoms;
   Registers exprs;

@@ -40,7 +40,8 @@ bool repeatsElements(const Node &node) {
 bool computes(const Node &node) {
   if (node.primitive() == Primitive::Convert)
     return !isLowPrecision(node.input(0)->type.dtype()) || node.output()->type.dtype() != DType::Float;
-  return !isView(node.primitive()) && node.primitive() != Primitive::Pad;
+  // A masked load gives zeros for nothing.
+  return node.primitive() == Primitive::Pad ? node.attribute("fill")->scalar()->toBool() : !isView(node.primitive());
 }
 
 bool mergesAxes(const Node &reshape) {

@@ -321,7 +321,9 @@ private:
       prepareLowPrecision(a, b, left, axes, sizes[vectorAxis]);
 
     // Where both operands run along the lanes, as in a depthwise convolution, they need not lie in memory.
-    bool isShared = vectorAxis >= 0 && left.sizes[vectorAxis] > 1 && left.isWindowed;
+    bool isShared = vectorAxis >= 0 && left.sizes[vectorAxis] > 1 && (left.isWindowed || right.isWeight);
+    if (isShared && right.isWeight && strides(*b.value())[vectorAxis] != 1)
+      b = copyWith(b, withInnermost(range(b.rank()), vectorAxis));
     Val oriented = isShared ? sum(widen(a) * widen(b), axes) : contract(a, b, axes);
     if (!oriented.value()->type.info().strides)
       setStrides(*oriented.value(), denseStrides(sizes, order));

@@ -44,7 +44,7 @@ int64_t chooseVectorAxis(const Node &product, const ProductOperand &a, const Pro
       if (operand->sizes[axis] > 1 && !isContiguous && !(operand->isWeight && !operand->isWindowed))
         score *= isShared ? 0.2 : operand->isWindowed ? 0.6 : 0.8;
     }
-    score *= isShared ? 0.5 : 1;
+    score *= isShared && !b.isWeight ? 0.5 : isShared ? 0.8 : 1;
     score *= b.sizes[axis] > 1 && (b.isWeight || a.isWindowed) ? 1.6 : 1;
     score *= axis == wanted ? 10 : axis == last ? 1.3 : 1;
     if (score >= bestScore) {

@@ -33,7 +33,7 @@ struct Atom {
 struct Expr {
   enum Kind : uint8_t {
     Constant,
-    Load,        ///< Slot `source` at `index`. With an operand: only where that holds, else undefined.
+    Load,        ///< Slot `source` at `index`. With an operand: only where that holds, else 0.
     Position,    ///< `index` itself.
     Inside,      ///< Whether `0 <= index < limit`.
     Apply,       ///< The elementwise `primitive`.

@@ -258,7 +258,10 @@ int StageBuilder::padded(const Node &pad, Indices at, int mask) {
   int onGrid = inside(distance - at[axis] * std::abs(step), 1);
   int present = both(onGrid, inside(at[axis], count));
   int value = element(x, at, both(mask, present));
-  if (present < 0)
+  const Expr *load = stage.loadUnder(value);
+  bool isZeroOutside =
+      load && !load->operands.empty() && *pad.attribute("fill")->scalar() == Scalar(0).to(x.type.dtype());
+  if (present < 0 || isZeroOutside)
     return value;
   return apply(Primitive::Select, x.type.dtype(),
                {present, value, constant(*pad.attribute("fill")->scalar(), x.type.dtype())});
