@@ -310,8 +310,10 @@ private:
       std::swap(a, b);
       std::swap(left, right);
     }
-    if (right.isWindowed && vectorAxis >= 0 && left.sizes[vectorAxis] == 1 && right.strides[vectorAxis] != 1)
+    if (right.isWindowed && vectorAxis >= 0 && left.sizes[vectorAxis] == 1 && right.strides[vectorAxis] != 1) {
       b = transposeBase(b, right.strides[vectorAxis]);
+      right.isFlexible = isOpen(*b.value());
+    }
     if (right.isFlexible && vectorAxis >= 0)
       packWeight(*b.value(), right, left, vectorAxis);
     left.strides = settle(*a.value());
@@ -349,7 +351,7 @@ Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides) {
   if (innermost < 0 || product(sizes) < MinRows * sizes[innermost])
     return denseStrides(sizes, order);
   int64_t &row = sizes[innermost], line = CacheLine / element;
-  if (row > 4 * line && !getenv("XO"))
+  if (row > 4 * line)
     row = llvm::alignTo(row, line);
   if (row * element % CollidingBytes == 0)
     row += line;
