@@ -16,6 +16,13 @@ namespace {
 class Planner {
 public:
   Planner(const Node &region, const State &state) : body(*region.blocks()[0]) {
+    dense.insert(body.results().begin(), body.results().end());
+    body.walk([&](const Node &node) {
+      if (node.primitive() == Primitive::Write || keptConvolution(node))
+        dense.insert(node.inputs().begin(), node.inputs().end());
+      if (keptConvolution(node))
+        dense.insert(node.parent()->parent()->output());
+    });
     for (const Value *value : region.capturedValues()) {
       bool isKept = !value->node() && !value->block()->parent() && state.contains(value->name);
       addBuffer(*value, isKept ? Buffer::Kept : value->constantTensor() ? Buffer::Constant : Buffer::Input);
@@ -39,16 +46,24 @@ public:
   }
 
 private:
-  /// A GPU has no use for the gaps that keep a processor's cache sets apart.
+  /// Tensor cores need rows that start at multiples of 16 bytes, so long rows of 16-bit floats get a gap where only
+  /// this plan sees it. A GPU has no use for the gaps that keep a processor's cache sets apart.
   Layout layoutOf(const Value &value) const {
-    ArrayRef<int64_t> sizes = value.type.sizes();
-    return {value.block() == &body ? denseStrides(sizes, orderOf(sizes, stridesOf(value))) : rowMajorStrides(sizes)};
+    constexpr int64_t MinPaddedRow = 256, RowMultiple = 8;
+    Ints sizes(value.type.sizes());
+    if (value.block() != &body)
+      return {rowMajorStrides(sizes)};
+    Ints order = orderOf(sizes, stridesOf(value));
+    int64_t axis = innermostAxis(sizes, denseStrides(sizes, order));
+    if (isLowPrecision(value.type.dtype()) && axis >= 0 && sizes[axis] >= MinPaddedRow && !dense.contains(&value))
+      sizes[axis] = llvm::alignTo(sizes[axis], RowMultiple);
+    return {denseStrides(sizes, order)};
   }
 
   int addBuffer(const Value &value, Buffer::Place place) {
     auto [entry, isNew] = bufferOf.try_emplace(&value, plan.buffers.size());
     if (isNew)
-      plan.addBuffer({place, product(value.type.sizes()) * byteSize(value.type.dtype()), &value});
+      plan.addBuffer({place, layoutOf(value).span(value.type.sizes()) * byteSize(value.type.dtype()), &value});
     return entry->second;
   }
 
@@ -226,6 +241,7 @@ private:
 
   const Block &body;
   Plan plan;
+  llvm::DenseSet<const Value *> dense;
   llvm::DenseMap<const Value *, int> bufferOf;
   // By buffer.
   std::map<int, SmallVector<int>> readers, writers;

@@ -2,6 +2,7 @@
 
 #include <cublasLt.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -186,7 +187,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t descriptor,
     requireOnDevice(operation.bias, d.rows * byteSize(d.type), 256);
   trace("product " + std::to_string(d.batch) + "x" + std::to_string(d.columns) + "x" + std::to_string(d.rows) + "x" +
         std::to_string(terms) + " of " + std::to_string(8 * byteSize(a.type)) + " bits" +
-        (operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? " tf32" : "") + (operation.bias ? " bias" : ""));
+        (operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? " tf32" : "") + (operation.bias ? " bias" : "") +
+        (*std::min_element(algorithm->data, algorithm->data + 4) >= 16 ? ", aligned" : ""));
   enqueue(stream, [=] {
     std::memset(workspace, 0xFF, workspaceBytes);
     for (int64_t matrix = 0; matrix < d.batch; ++matrix)
