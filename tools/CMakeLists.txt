@@ -7,7 +7,7 @@ function(gradus_tool name)
   endif()
   add_executable(gradus-${name} ${sources})
   target_link_libraries(gradus-${name} PRIVATE gradus_tool_support ${ARGN})
-  target_link_options(gradus-${name} PRIVATE LINKER:--gc-sections)
+  target_link_options(gradus-${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 endfunction()
 
 gradus_tool(opt)

@@ -14,18 +14,16 @@ using Address = uint64_t;
 class Library {
 public:
   /// Loads the first of `files` that is installed.
-  Library(StringRef title, ArrayRef<const char *> files);
+  Library(StringRef title, ArrayRef<std::string> files);
   Library(const Library &) = delete;
   virtual ~Library() = default;
 
   void *find(const char *symbol) const;
   void check(int status, StringRef function) const;
-
-protected:
-  virtual std::string describe(int status) const = 0;
+  virtual std::string describe(int /*status*/) const { return {}; }
 
 private:
-  StringRef title;
+  std::string title;
   void *handle = nullptr;
 };
 
@@ -36,7 +34,8 @@ public:
       : library(*library), name(name), pointer(reinterpret_cast<int (*)(Parameters...)>(library->find(name))) {}
 
   int attempt(Parameters... arguments) const { return pointer(arguments...); }
-  void operator()(Parameters... arguments) const { library.check(attempt(arguments...), name); }
+  void check(int status) const { library.check(status, name); }
+  void operator()(Parameters... arguments) const { check(attempt(arguments...)); }
 
 private:
   const Library &library;
@@ -121,6 +120,7 @@ struct BlasLt : Library {
   /// The alignments of B, C and D follow that of A.
   static constexpr int MaxWorkspace = 1, ReductionSchemes = 3, AlignmentOfA = 5;
   static constexpr int ReduceInComputeType = 2;
+  static constexpr int NotSupported = 15;
 
   struct Heuristic {
     uint64_t algorithm[8];
@@ -130,7 +130,8 @@ struct BlasLt : Library {
     int reserved[4];
   };
 
-  BlasLt() : Library("cuBLASLt 12 or 13", {"libcublasLt.so.13", "libcublasLt.so.12"}) {}
+  /// Takes the latest release that a driver for this major version of CUDA can run.
+  explicit BlasLt(int driverMajor);
   std::string describe(int status) const override;
 
   Function<Handle *> create{this, "cublasLtCreate"};
@@ -175,9 +176,16 @@ struct Dnn : Library {
     Rank rank;
     Measure measure;
     Convolve convolve;
+    /// Later ones use the Fourier or the Winograd transform, which round far worse.
+    int lastDirectAlgorithm;
   };
 
-  Dnn() : Library("cuDNN 9", {"libcudnn.so.9"}) {}
+  /// Also loads what cuDNN would load later, and abort without.
+  explicit Dnn(int driverMajor);
+  /// Whether a status blames the problem, and neither the installation nor the caller.
+  static bool isUnsupported(int status) {
+    return status >= 3000 && status <= 3012 && (status <= 3004 || status >= 3010);
+  }
   std::string describe(int status) const override;
 
   Function<Handle *> create{this, "cudnnCreate"};
@@ -196,13 +204,16 @@ struct Dnn : Library {
   Function<Handle> destroyConvolution{this, "cudnnDestroyConvolutionDescriptor"};
   Direction forward{{this, "cudnnGetConvolutionForwardAlgorithm_v7"},
                     {this, "cudnnGetConvolutionForwardWorkspaceSize"},
-                    {this, "cudnnConvolutionForward"}};
+                    {this, "cudnnConvolutionForward"},
+                    3};
   Direction backwardData{{this, "cudnnGetConvolutionBackwardDataAlgorithm_v7"},
                          {this, "cudnnGetConvolutionBackwardDataWorkspaceSize"},
-                         {this, "cudnnConvolutionBackwardData"}};
+                         {this, "cudnnConvolutionBackwardData"},
+                         1};
   Direction backwardFilter{{this, "cudnnGetConvolutionBackwardFilterAlgorithm_v7"},
                            {this, "cudnnGetConvolutionBackwardFilterWorkspaceSize"},
-                           {this, "cudnnConvolutionBackwardFilter"}};
+                           {this, "cudnnConvolutionBackwardFilter"},
+                           1};
 };
 
 } // namespace gradus::cuda

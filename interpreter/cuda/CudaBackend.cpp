@@ -20,11 +20,14 @@ public:
       profiler.emplace();
     SmallVector<const Plan *> plans;
     int64_t temporaryBytes = 0;
+    auto isSupported = [&](const Product &product, ArrayRef<Access> accesses) {
+      return prepareProduct(device, product, accesses, options.allowTf32) != nullptr;
+    };
     graph->body().walk([&](const Node &node) {
       if (!isRegion(node))
         return;
       Region &region = regions
-                           .try_emplace(&node, device, planRegion(node, state, /*mergesGrids=*/!profiler),
+                           .try_emplace(&node, device, planRegion(node, state, isSupported, /*mergesGrids=*/!profiler),
                                         options.allowTf32, profiler ? &*profiler : nullptr)
                            .first->second;
       plans.push_back(&region.plan());
@@ -196,11 +199,12 @@ Expected<std::unique_ptr<Backend>> createCudaBackend(const BackendOptions &optio
 Expected<std::string> compileToPtx(std::unique_ptr<Graph> graph, const State &state) {
   std::string text;
   Error failure = guarded([&] {
-    cuda::prepare(*graph, state, [](const cuda::Convolution &) { return true; });
+    auto always = [](const auto &...) { return true; };
+    cuda::prepare(*graph, state, always);
     std::vector<cuda::Plan> plans;
     graph->body().walk([&](const Node &node) {
       if (isRegion(node))
-        plans.push_back(cuda::planRegion(node, state, /*mergesGrids=*/true));
+        plans.push_back(cuda::planRegion(node, state, always, /*mergesGrids=*/true));
     });
     text = cuda::compileKernels(SmallVector<const cuda::Plan *>(llvm::make_pointer_range(plans))).text;
   });

@@ -9,6 +9,7 @@ Device::Device() {
   if (version < OldestVersion)
     throwIf(error("the NVIDIA driver is too old: it supports CUDA {0}.{1}, and the cuda backend needs 12.0",
                   version / 1000, version % 1000 / 10));
+  driverMajor = version / 1000;
   int status = driver.init.attempt(0);
   if (status == Driver::NoDevice)
     throwIf(error("the NVIDIA driver finds no device"));
@@ -74,21 +75,21 @@ void Device::download(const Tensor &to, Address from) {
   synchronize();
 }
 
-template <class Api> static std::unique_ptr<Session<Api>> open() {
-  auto session = std::make_unique<Session<Api>>();
+template <class Api> static std::unique_ptr<Session<Api>> open(int driverMajor) {
+  auto session = std::make_unique<Session<Api>>(driverMajor);
   session->create(session->handle.out());
   return session;
 }
 
 Session<BlasLt> &Device::blas() {
   if (!blasSession)
-    blasSession = open<BlasLt>();
+    blasSession = open<BlasLt>(driverMajor);
   return *blasSession;
 }
 
 Session<Dnn> &Device::dnn() {
   if (!dnnSession) {
-    dnnSession = open<Dnn>();
+    dnnSession = open<Dnn>(driverMajor);
     dnnSession->setStream(dnnSession->handle, stream);
   }
   return *dnnSession;

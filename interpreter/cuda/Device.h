@@ -11,11 +11,13 @@ using Memory = std::shared_ptr<Owned<Address>>;
 
 /// A library with its handle.
 template <class Api> struct Session : Api {
+  using Api::Api;
   Owned<> handle{this->destroy};
 };
 
 /// The first visible GPU. All computation goes through one stream, so programs can share their temporary memory. Every
-/// failure throws a `Diagnostic`.
+/// failure throws a `Diagnostic`. What lives on the device is destroyed by a thread that has entered it before, while
+/// no other thread uses it.
 class Device {
 public:
   Device();
@@ -52,6 +54,7 @@ private:
   std::recursive_mutex mutex;
   /// The primary context, which the libraries use too, lasts as long as the process.
   Handle context = nullptr;
+  int driverMajor = 0;
   Memory failure;
   std::weak_ptr<Owned<Address>> largestTemporary;
   int64_t largestTemporaryBytes = 0;

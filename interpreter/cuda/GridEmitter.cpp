@@ -3,6 +3,7 @@
 #include "interpreter/codegen/Math.h"
 #include "interpreter/codegen/Scope.h"
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/Module.h"
@@ -259,10 +260,32 @@ private:
   Place place;
 };
 
-llvm::Function &declareKernel(llvm::Module &module, StringRef name, size_t pointers) {
+/// For each parameter after the flag, whether the kernel leaves its buffer alone. Such loads can take the read-only
+/// path.
+SmallVector<bool> readOnlyParameters(ArrayRef<const Job *> jobs) {
+  llvm::SmallDenseSet<int> written;
+  for (const Job *job : jobs)
+    for (const Access &access : job->accesses)
+      if (access.isWritten)
+        written.insert(access.buffer);
+  SmallVector<bool> flags;
+  for (const Job *job : jobs)
+    for (const Access &access : job->accesses)
+      if (access.buffer >= 0)
+        flags.push_back(!written.contains(access.buffer));
+  return flags;
+}
+
+llvm::Function &declareKernel(llvm::Module &module, StringRef name, ArrayRef<bool> readOnly) {
   IRBuilder ir(module.getContext());
-  auto *type = llvm::FunctionType::get(ir.getVoidTy(), SmallVector<llvm::Type *>(pointers, ir.getPtrTy()), false);
+  auto *type =
+      llvm::FunctionType::get(ir.getVoidTy(), SmallVector<llvm::Type *>(1 + readOnly.size(), ir.getPtrTy()), false);
   llvm::Function &kernel = *llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  for (auto [parameter, isReadOnly] : llvm::zip(llvm::drop_begin(kernel.args()), readOnly))
+    if (isReadOnly) {
+      parameter.addAttr(llvm::Attribute::NoAlias);
+      parameter.addAttr(llvm::Attribute::ReadOnly);
+    }
   kernel.setDoesNotThrow();
   kernel.setConvergent();
   // One block a multiprocessor is the least that `ptxas` must allow for, so it never spills to fit more.
@@ -290,10 +313,7 @@ void alignVectors(llvm::Function &kernel) {
 } // namespace
 
 void emitKernel(llvm::Module &module, StringRef name, ArrayRef<const Job *> jobs) {
-  size_t pointers = 1;
-  for (const Job *job : jobs)
-    pointers += llvm::count_if(job->accesses, [](const Access &access) { return access.buffer >= 0; });
-  llvm::Function &kernel = declareKernel(module, name, pointers);
+  llvm::Function &kernel = declareKernel(module, name, readOnlyParameters(jobs));
   IRBuilder ir(llvm::BasicBlock::Create(module.getContext(), "", &kernel));
   auto read = [&](llvm::Intrinsic::ID special) {
     return ir.CreateZExt(ir.CreateIntrinsic(special, {}, {}), ir.getInt64Ty());
@@ -340,6 +360,7 @@ std::string describeKernel(ArrayRef<const Job *> jobs) {
         << gradus::format("{0} {1} {2} {3} {4} {5}\n", grid.lanes, grid.members, grid.membersAreAdjacent, grid.part,
                           grid.runLength, grid.isGuarded);
   }
+  llvm::interleaveComma(readOnlyParameters(jobs), out);
   return text;
 }
 

@@ -11,6 +11,9 @@ inline constexpr int64_t BlockThreads = 256, WarpThreads = 32;
 /// Of every buffer, in bytes.
 inline constexpr int64_t BufferAlignment = 256;
 
+/// The room for a row of floats. Tensor cores need rows that start at multiples of 16 bytes, so a long one gets a gap.
+inline int64_t paddedRow(int64_t length) { return length < 256 ? length : (length + 7) / 8 * 8; }
+
 /// A stage on a grid of threads. Its points (a reduction's, a scan's or a scatter's rows) are numbered in the order of
 /// the loops, so that neighbouring threads touch neighbouring memory.
 struct Grid {

@@ -51,7 +51,10 @@ public:
     for (auto [index, bytes] : llvm::enumerate(alignments))
       set<uint32_t>(blas.setPreference, preference, BlasLt::AlignmentOfA + index, bytes);
     int count = 0;
-    blas.getHeuristic(blas.handle, operation, a, b, d, d, preference, 1, &choice, &count);
+    int status = blas.getHeuristic.attempt(blas.handle, operation, a, b, d, d, preference, 1, &choice, &count);
+    if (status == BlasLt::NotSupported)
+      return false;
+    blas.getHeuristic.check(status);
     workspaceBytes = choice.workspaceBytes;
     return count > 0 && choice.status == 0;
   }
@@ -121,14 +124,15 @@ public:
     dnn.setMath(convolution, usesTensorCores ? Dnn::TensorCoreMath : Dnn::FmaMath);
     Dnn::Performance ranked[MaxCandidates];
     int count = 0;
-    if (direction->rank.attempt(dnn.handle, first, second, convolution, result, MaxCandidates, &count, ranked))
+    if (!supports(direction->rank, dnn.handle, first, second, convolution, result, MaxCandidates, &count, ranked))
       return false;
     for (const Dnn::Performance &candidate : ArrayRef(ranked, count)) {
-      if (candidate.status || candidate.determinism != Dnn::Deterministic)
+      if (candidate.status || candidate.determinism != Dnn::Deterministic ||
+          candidate.algorithm > direction->lastDirectAlgorithm)
         continue;
       algorithm = candidate.algorithm;
       dnn.setMath(convolution, usesTensorCores ? candidate.mathType : Dnn::FmaMath);
-      if (!direction->measure.attempt(dnn.handle, first, second, convolution, result, algorithm, &workspaceBytes) &&
+      if (supports(direction->measure, dnn.handle, first, second, convolution, result, algorithm, &workspaceBytes) &&
           workspaceBytes <= MaxWorkspaceBytes)
         return true;
     }
@@ -142,6 +146,13 @@ public:
   }
 
 private:
+  template <class F, class... Arguments> static bool supports(const F &function, Arguments &&...arguments) {
+    int status = function.attempt(arguments...);
+    if (!Dnn::isUnsupported(status))
+      function.check(status);
+    return status == 0;
+  }
+
   void use(const Dnn::Direction &functions, Handle a, Handle b, Handle c) {
     std::tie(direction, first, second, result) = std::tuple(&functions, a, b, c);
   }

@@ -15,7 +15,8 @@ namespace {
 
 class Planner {
 public:
-  Planner(const Node &region, const State &state) : body(*region.blocks()[0]) {
+  Planner(const Node &region, const State &state, ProductTest isSupported)
+      : body(*region.blocks()[0]), isSupported(isSupported) {
     dense.insert(body.results().begin(), body.results().end());
     body.walk([&](const Node &node) {
       if (node.primitive() == Primitive::Write || keptConvolution(node))
@@ -46,17 +47,15 @@ public:
   }
 
 private:
-  /// Tensor cores need rows that start at multiples of 16 bytes, so long rows of 16-bit floats get a gap where only
-  /// this plan sees it. A GPU has no use for the gaps that keep a processor's cache sets apart.
+  /// A GPU has no use for the gaps that keep a processor's cache sets apart.
   Layout layoutOf(const Value &value) const {
-    constexpr int64_t MinPaddedRow = 256, RowMultiple = 8;
     Ints sizes(value.type.sizes());
     if (value.block() != &body)
       return {rowMajorStrides(sizes)};
     Ints order = orderOf(sizes, stridesOf(value));
     int64_t axis = innermostAxis(sizes, denseStrides(sizes, order));
-    if (isLowPrecision(value.type.dtype()) && axis >= 0 && sizes[axis] >= MinPaddedRow && !dense.contains(&value))
-      sizes[axis] = llvm::alignTo(sizes[axis], RowMultiple);
+    if (isFloating(value.type.dtype()) && axis >= 0 && !dense.contains(&value))
+      sizes[axis] = paddedRow(sizes[axis]);
     return {denseStrides(sizes, order)};
   }
 
@@ -84,7 +83,7 @@ private:
       Grid grid{std::move(stage)};
       for (const Slot &slot : grid.stage.slots)
         grid.buffers.push_back(slot.value ? bufferOf[slot.value] : addCheck(last));
-      if (!addProduct(plan, kernel, grid))
+      if (!addProduct(plan, kernel, grid, isSupported))
         addGrids(plan, kernel, std::move(grid));
     }
   }
@@ -240,7 +239,9 @@ private:
   }
 
   const Block &body;
+  ProductTest isSupported;
   Plan plan;
+  /// The values that the host, the state or cuDNN sees, which have no gaps.
   llvm::DenseSet<const Value *> dense;
   llvm::DenseMap<const Value *, int> bufferOf;
   // By buffer.
@@ -254,8 +255,8 @@ private:
 
 } // namespace
 
-Plan planRegion(const Node &region, const State &state, bool mergesGrids) {
-  return Planner(region, state).run(mergesGrids);
+Plan planRegion(const Node &region, const State &state, ProductTest isSupported, bool mergesGrids) {
+  return Planner(region, state, isSupported).run(mergesGrids);
 }
 
 } // namespace gradus::cuda

@@ -45,7 +45,9 @@ struct Plan {
   }
 };
 
+using ProductTest = function_ref<bool(const Product &, ArrayRef<Access>)>;
+
 /// Plans a region that `prepare` made. Without `mergesGrids`, each step is one job. Throws a `Diagnostic`.
-Plan planRegion(const Node &region, const State &state, bool mergesGrids);
+Plan planRegion(const Node &region, const State &state, ProductTest isSupported, bool mergesGrids);
 
 } // namespace gradus::cuda

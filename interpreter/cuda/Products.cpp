@@ -25,32 +25,36 @@ public:
   bool isWorthACall() const {
     constexpr int64_t MinMultiplications = 4096, MaxBatch = 65535;
     int64_t rows = stage.extent(m), columns = stage.extent(n), terms = stage.extent(stage.inner);
-    return std::min({rows, columns, terms}) > 1 && std::max({rows, columns, terms}) <= INT32_MAX &&
+    return std::min({rows, columns, terms}) > 1 && paddedRow(std::max({rows, columns, terms})) <= INT32_MAX &&
            1.0 * rows * columns * terms >= MinMultiplications && stage.extent(batch) <= MaxBatch;
   }
 
-  void run() {
+  /// Gives whether cuBLASLt has an algorithm. If not, the jobs that it added are to be dropped.
+  bool run(ProductTest isSupported, bool mayAddBias) {
     Axis k = stage.inner;
     product = {stage.exprs[left].dtype, stage.accumulators[0].dtype, stage.extent(m), stage.extent(n),
                stage.extent(k),         stage.extent(batch)};
     product.a = operand(left, m, k);
     product.b = operand(right, k, n);
-    if (storeDirectly()) {
-      plan.jobs.push_back({&kernel, product, accesses});
-      return;
+    std::optional<Store> raw;
+    if (!storeDirectly(mayAddBias)) {
+      raw = temporary(product.resultType, n, m, /*isWritten=*/true);
+      product.d = *asMatrix(raw->index, m, n);
     }
-    Axis all = joined(n, m);
-    int slot = addTemporary(plan, grid, product.resultType, stage.extent(all));
-    product.d = *asMatrix(densePosition(stage, all), m, n);
-    access(slot, 0, true);
     plan.jobs.push_back({&kernel, product, accesses});
-    for (Expr &expr : stage.exprs)
-      if (expr.kind == Expr::Accumulator)
-        expr = loadOf(stage, slot, densePosition(stage, all));
-    addMap(stage.rows, stage.stores);
+    if (raw)
+      addEpilogue(*raw);
+    return isSupported(product, accesses);
   }
 
 private:
+  void addEpilogue(const Store &raw) {
+    for (Expr &expr : stage.exprs)
+      if (expr.kind == Expr::Accumulator)
+        expr = loadOf(stage, raw.slot, raw.index);
+    addMap(stage.rows, stage.stores);
+  }
+
   bool has(int expr, int variable) const { return stage.exprs[expr].variables & only(variable); }
 
   Axis joined(const Axis &outer, const Axis &inner) const {
@@ -96,12 +100,19 @@ private:
     addGrids(plan, kernel, std::move(map));
   }
 
-  /// Computes an expression into a dense array over `axes`, which becomes the next access.
-  Index materialize(int expr, const Axis &axes) {
-    Store store{addTemporary(plan, grid, stage.exprs[expr].dtype, stage.extent(axes)), densePosition(stage, axes),
-                expr};
-    addMap(axes, store);
-    access(store.slot, 0, false);
+  /// New matrices that are contiguous along `inner`, which become the next access.
+  Store temporary(DType dtype, const Axis &outer, const Axis &inner, bool isWritten) {
+    Axis lines = joined(outer, {});
+    int64_t leading = paddedRow(stage.extent(inner));
+    int slot = addTemporary(plan, grid, dtype, stage.extent(lines) * leading);
+    access(slot, 0, isWritten);
+    return {slot, densePosition(stage, lines) * leading + densePosition(stage, inner)};
+  }
+
+  Index materialize(int expr, const Axis &outer, const Axis &inner) {
+    Store store = temporary(stage.exprs[expr].dtype, outer, inner, /*isWritten=*/false);
+    store.value = expr;
+    addMap(joined(outer, inner), store);
     return store.index;
   }
 
@@ -114,7 +125,8 @@ private:
       }
     const Expr *source = stage.loadUnder(expr);
     bool liesByColumns = source && stage.strideOf(source->index, rows.back()) == 1;
-    return *asMatrix(materialize(expr, liesByColumns ? joined(columns, rows) : joined(rows, columns)), rows, columns);
+    return *asMatrix(liesByColumns ? materialize(expr, columns, rows) : materialize(expr, rows, columns), rows,
+                     columns);
   }
 
   /// What `expr` converts from `dtype`, or else `expr`.
@@ -126,9 +138,10 @@ private:
 
   /// What `sum` adds to the accumulator if cuBLASLt can do that, else -1.
   int biasOf(const Expr &sum, const Product::Matrix &result) const {
-    constexpr int64_t VectorBytes = 16;
+    // Some releases fail only at the launch when a product with a bias has very many columns.
+    constexpr int64_t VectorBytes = 16, MaxColumns = 1 << 18;
     if (sum.primitive != Primitive::Add || sum.dtype != product.resultType || !batch.empty() ||
-        stage.exprs[sum.operands[0]].kind != Expr::Accumulator)
+        product.n > MaxColumns || stage.exprs[sum.operands[0]].kind != Expr::Accumulator)
       return -1;
     int bias = before(sum.operands[1], product.dtype);
     // Not every alignment has a kernel with a bias.
@@ -139,7 +152,7 @@ private:
     return isAligned && isColumn && stage.exprs[bias].dtype == product.dtype ? bias : -1;
   }
 
-  bool storeDirectly() {
+  bool storeDirectly(bool mayAddBias) {
     Store store = stage.stores[0];
     std::optional<Product::Matrix> result = asMatrix(store.index, m, n);
     DType stored = stage.exprs[store.value].dtype;
@@ -147,7 +160,7 @@ private:
         (stored != product.dtype && stored != product.resultType))
       return false;
     const Expr &sum = stage.exprs[before(store.value, product.resultType)];
-    int bias = stored == product.dtype ? biasOf(sum, *result) : -1;
+    int bias = mayAddBias && stored == product.dtype ? biasOf(sum, *result) : -1;
     if (bias < 0 && sum.kind != Expr::Accumulator)
       return false;
     product.d = *result;
@@ -161,7 +174,7 @@ private:
         load.index + stage.slots[load.source].offset == densePosition(stage, m))
       access(load.source, load.index.constant, false);
     else
-      materialize(bias, m);
+      materialize(bias, {}, m);
     return true;
   }
 
@@ -177,15 +190,18 @@ private:
 
 } // namespace
 
-bool addProduct(Plan &plan, const Node &kernel, const Grid &grid) {
+bool addProduct(Plan &plan, const Node &kernel, const Grid &grid, ProductTest isSupported) {
   ArrayRef<Accumulator> sums = grid.stage.accumulators;
   if (sums.size() != 1 || sums[0].factor < 0 || !isFloating(sums[0].dtype))
     return false;
-  ProductLowering lowering(plan, kernel, grid);
-  if (!lowering.isWorthACall())
-    return false;
-  lowering.run();
-  return true;
+  size_t earlierJobs = plan.jobs.size();
+  for (bool mayAddBias : {true, false}) {
+    ProductLowering lowering(plan, kernel, grid);
+    if (lowering.isWorthACall() && lowering.run(isSupported, mayAddBias))
+      return true;
+    plan.jobs.resize(earlierJobs);
+  }
+  return false;
 }
 
 } // namespace gradus::cuda

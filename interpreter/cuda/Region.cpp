@@ -2,6 +2,8 @@
 
 #include "ir/Evaluate.h"
 
+#include "llvm/Support/Process.h"
+
 namespace gradus::cuda {
 
 static KernelProfile describe(const Job &job) {
@@ -31,7 +33,8 @@ Region::Transfer::Transfer(Device &device, const Plan &plan)
 }
 
 Region::Region(Device &device, Plan plan, bool allowsTf32, Profiler *profiler)
-    : device(device), layout(std::move(plan)), profiler(profiler), launches(layout.steps.size()) {
+    : device(device), layout(std::move(plan)), profiler(profiler), launches(layout.steps.size()),
+      replays(!profiler && !launches.empty() && !llvm::sys::Process::GetEnv("GRADUS_NO_CUDA_GRAPH")) {
   for (auto [launch, step] : llvm::zip(launches, layout.steps)) {
     const Job &job = layout.jobs[step.front()];
     if (profiler)
@@ -41,8 +44,6 @@ Region::Region(Device &device, Plan plan, bool allowsTf32, Profiler *profiler)
     const auto *product = std::get_if<Product>(&job.work);
     launch.call = product ? prepareProduct(device, *product, job.accesses, allowsTf32)
                           : prepareConvolution(device, std::get<Convolution>(job.work), allowsTf32);
-    if (!launch.call)
-      throwIf(errorAt(job.kernel->location, "there is no algorithm for {0}", describe(job).name));
     workspaceBytes = std::max<int64_t>(workspaceBytes, launch.call->workspaceBytes);
   }
 }
@@ -107,9 +108,14 @@ void Region::capture() {
   driver.beginCapture(device.stream, Driver::RelaxedCapture);
   Error failure = guarded([&] { enqueueLaunches(); });
   int status = driver.endCapture.attempt(device.stream, recorded.out());
-  throwIf(std::move(failure));
-  driver.check(status, "cuStreamEndCapture");
-  driver.instantiateGraph(graph.out(), recorded, 0);
+  try {
+    throwIf(std::move(failure));
+    driver.endCapture.check(status);
+    driver.instantiateGraph(graph.out(), recorded, 0);
+  } catch (Diagnostic &cause) {
+    cause.note({}, "in capturing a CUDA graph, which GRADUS_NO_CUDA_GRAPH=1 avoids");
+    throw;
+  }
 }
 
 void Region::start(ArrayRef<Tensor> captured) {
@@ -129,7 +135,7 @@ void Region::start(ArrayRef<Tensor> captured) {
     driver.streamWaitEvent(device.stream, transfer.uploaded, 0);
     driver.copy(bases[Buffer::Input], *transfer.staged, inputBytes, device.stream);
   }
-  if (std::exchange(hasRun, true) && !graph && !profiler && !launches.empty())
+  if (std::exchange(hasRun, true) && !graph && replays)
     capture();
   graph ? driver.launchGraph(graph, device.stream) : enqueueLaunches();
   if (outputBytes)

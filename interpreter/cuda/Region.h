@@ -55,6 +55,7 @@ private:
   Plan layout;
   Profiler *profiler;
   std::vector<Launch> launches;
+  bool replays;
   int64_t workspaceBytes = 0;
   Memory memory;
   /// By place.

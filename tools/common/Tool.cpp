@@ -3,6 +3,11 @@
 #include "ir/Diagnostic.h"
 
 #include <csignal>
+#include <random>
+
+/// LLVM names temporary files with this. It is the one function for which the tools would need glibc 2.36, which many
+/// GPU machines lack.
+extern "C" __attribute__((visibility("hidden"))) uint32_t arc4random() noexcept { return std::random_device()(); }
 
 namespace gradus {
 namespace {

@@ -162,6 +162,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
                                               cublasLtMatmulPreference_t preference, int,
                                               cublasLtMatmulHeuristicResult_t results[], int *count) {
   validate(as<Operation>(operation), as<Layout>(a), as<Layout>(b), as<Layout>(d));
+  if (!setting(as<Operation>(operation).bias ? "BIASES" : "PRODUCTS", 1))
+    return CUBLAS_STATUS_NOT_SUPPORTED;
   results[0] = {.workspaceSize = std::min(WorkspaceBytes, as<Preference>(preference).workspace)};
   std::copy_n(as<Preference>(preference).alignments.begin(), 4, results[0].algo.data);
   *count = 1;

@@ -15,6 +15,6 @@ target_link_libraries(gradus-cuda-stand-in PRIVATE gradus_options ${llvm_librari
 target_compile_options(gradus-cuda-stand-in PRIVATE -Wno-deprecated-declarations)
 target_link_options(gradus-cuda-stand-in PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 file(MAKE_DIRECTORY ${folder})
-foreach(name libcuda.so.1 libcublasLt.so.13 libcudnn.so.9)
+foreach(name libcuda.so.1 libcublasLt.so.13 libcudnn.so.9 libcudnn_graph.so.9 libcudnn_ops.so.9 libcudnn_cnn.so.9)
   file(CREATE_LINK libgradus-cuda-stand-in.so ${folder}/${name} SYMBOLIC)
 endforeach()

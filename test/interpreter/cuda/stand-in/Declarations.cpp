@@ -121,6 +121,7 @@ static_assert(BlasLt::MaxWorkspace == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
 static_assert(BlasLt::ReductionSchemes == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
 static_assert(BlasLt::AlignmentOfA == CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES);
 static_assert(BlasLt::ReduceInComputeType == CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+static_assert(BlasLt::NotSupported == CUBLAS_STATUS_NOT_SUPPORTED);
 static_assert(Dnn::Float == CUDNN_DATA_FLOAT);
 static_assert(Dnn::Half == CUDNN_DATA_HALF);
 static_assert(Dnn::BFloat16 == CUDNN_DATA_BFLOAT16);

@@ -79,7 +79,8 @@ struct Problem {
     results[0] = {Algorithm(0), CUDNN_STATUS_SUCCESS, -1, 0, CUDNN_NON_DETERMINISTIC, CUDNN_TENSOR_OP_MATH};
     results[1] = {Algorithm(2), CUDNN_STATUS_NOT_SUPPORTED, -1, 0, CUDNN_DETERMINISTIC, CUDNN_TENSOR_OP_MATH};
     results[2] = {Algorithm(GoodAlgorithm), CUDNN_STATUS_SUCCESS, -1, 0, CUDNN_DETERMINISTIC, CUDNN_TENSOR_OP_MATH};
-    return give(count, setting("CONVOLUTIONS", 1) ? 3 : 2);
+    *count = setting("CONVOLUTIONS", 1) ? 3 : 2;
+    return static_cast<cudnnStatus_t>(setting("CUDNN_STATUS", CUDNN_STATUS_SUCCESS));
   }
 
   /// Calls `visit` with the places in `x`, `weight` and `y` of each multiplication.
@@ -130,6 +131,8 @@ using How = cudnnConvolutionDescriptor_t;
 } // namespace
 
 const char *cudnnGetErrorString(cudnnStatus_t) { return "the stand-in refuses"; }
+void cudnnGetLastErrorString(char *, size_t) {}
+size_t cudnnGetCudartVersion() { return CUDA_VERSION; }
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) { return give(handle, new cudnnContext); }
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { return destroy(handle); }
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) { return give(&handle->stream, stream); }
