@@ -36,6 +36,12 @@ const Table &table() {
   return Instance;
 }
 
+bool isBroadcast(const Type &from, const Type &to) {
+  if (from.rank() != to.rank())
+    return from.rank() < to.rank();
+  return !llvm::all_of_zip(from.sizes(), to.sizes(), [](int64_t own, int64_t size) { return own != 1 || size == 1; });
+}
+
 } // namespace
 
 ArrayRef<const Operator *> allOperators() { return table().all; }
@@ -73,8 +79,12 @@ Vals Operator::gradients(Builder &builder, const Node &node, const Vals &incomin
     found.push_back(gradient.val() ? *gradient.val() : Val());
   }
   found.resize(node.inputs().size());
-  for (auto [gradient, input, isWanted] : llvm::zip(found, node.inputs(), wanted))
+  for (auto [gradient, input, isWanted] : llvm::zip(found, node.inputs(), wanted)) {
+    // A function that is written by hand may broadcast its operands.
+    if (gradient && isWanted && kind == Kind::Function && isBroadcast(input->type, gradient.type()))
+      gradient = sumTo(gradient, builder[input].sizes());
     gradient = gradient && isWanted ? convert(gradient, input->type.dtype()).asNumber(false) : Val();
+  }
   return found;
 }
 

@@ -1,6 +1,7 @@
 #include "passes/MixedPrecision.h"
 
 #include "ir/Primitives.h"
+#include "ir/ops/FamilyTitles.h"
 
 namespace gradus {
 namespace {
@@ -69,7 +70,7 @@ private:
     if (isKept(node) || op.autocast == Autocast::Loss)
       return DType::Float;
     // Under O1 batch norm follows its input, as in PyTorch.
-    if (op.autocast == Autocast::Norm || (level != Level::O1 && op.family == "Normalization"))
+    if (op.autocast == Autocast::Norm || (level != Level::O1 && op.family == family::Normalization))
       return level == Level::O3 ? options.precision : DType::Float;
     if (op.autocast == Autocast::Lower)
       return options.precision;

@@ -1,6 +1,7 @@
 // Applies the operators of the table: chooses the overload, and gives views and writes their meaning.
 
 #include "ir/OpSet.h"
+#include "ir/ops/FamilyTitles.h"
 #include "passes/specialize/Specializer.h"
 
 namespace gradus::partial {
@@ -41,9 +42,8 @@ bool keepsLayout(const Operator &op) {
   StringRef name = op.name();
   return llvm::any_of(op.schema.arguments, [](const Parameter &p) { return p.name == "memory_format"; }) ||
          op.aliasing == Aliasing::IfBodyIsIdentity ||
-         (llvm::is_contained<StringRef>({"Arithmetic", "Mathematical functions", "Comparisons and logic",
-                                         "Clamping and selection", "Activations"},
-                                        op.family) &&
+         (llvm::is_contained<StringRef>(
+              {family::Arithmetic, family::Math, family::Logic, family::Selection, family::Activations}, op.family) &&
           !name.contains("softmax"));
 }
 

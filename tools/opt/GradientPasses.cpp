@@ -1,5 +1,6 @@
 #include "passes/Autodiff.h"
 #include "passes/Decompose.h"
+#include "passes/Rewrite.h"
 #include "passes/Simplify.h"
 #include "tools/common/Flag.h"
 #include "tools/opt/PassTable.h"
@@ -29,13 +30,20 @@ Error runAutodiff(Graph &graph, const Bindings &bindings) {
   return autodiff(graph, parameters.empty() ? floating : parameters);
 }
 
+/// Later passes and the tools read the markers. Only a backend drops them.
+std::optional<Vals> expandUnlessMarker(Builder &builder, Node &node) {
+  if (node.outputs().empty() || node.kind() == LossSeedMarker)
+    return std::nullopt;
+  return expandFunction(builder, node);
+}
+
 } // namespace
 
 void addGradientPasses(PassTable &table) {
   table.push_back(
       {"autodiff", "Append the gradient of the first result", PassEntry::Needs::CurrentVersion, runAutodiff});
-  table.push_back({"decompose", "Replace functions by primitives", PassEntry::Needs::Specialized,
-                   [](Graph &graph, const Bindings &) { return decompose(graph); }});
+  table.push_back({"decompose", "Replace functions by primitives, and keep the markers", PassEntry::Needs::Specialized,
+                   [](Graph &graph, const Bindings &) { return rewrite(graph, {expandUnlessMarker}); }});
   table.push_back({"simplify", "Fold constants and views, merge equal nodes, remove dead ones",
                    PassEntry::Needs::Specialized, [](Graph &graph, const Bindings &) { return simplify(graph); }});
 }

@@ -5,6 +5,9 @@ namespace {
 
 /// Each row's score for its label. `labels` has size 1 along `axis`.
 Val scoreOfLabel(Val scores, Val labels, int64_t axis) {
+  if (labels.dtype() != DType::Long)
+    fail(labels, "the labels {0} are {1}, but Long is needed", labels, labels.dtype());
+  requireSizes(labels, sizesWith(scores, axis, 1));
   if (scores.size(axis) == 0)
     return full(scores.builder(), labels.sizes(), 0, scores.dtype());
   return gather(scores, labels, axis);

@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/Sliding.h"
 
 #include <numeric>
@@ -19,6 +20,17 @@ Dims joined(Dims sizes, ArrayRef<int64_t> middle, ArrayRef<int64_t> last = {}) {
 Ints spatialSizes(Val x) {
   requireRank(x, 3, 5);
   return lastExtents(x, x.rank() - 2);
+}
+
+/// `y` must have a position for each window in an input of `sizes`. That may end in output padding.
+void requireWindowCounts(Val y, const Sliding &sliding, ArrayRef<int64_t> sizes) {
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
+    Dim covered = (y.size(2 + axis) - 1) * sliding.stride[axis] + sliding.reach(axis) - 2 * sliding.padding[axis];
+    int64_t spare = (size - covered).constant();
+    if (spare < 0 || spare >= std::max(sliding.stride[axis], sliding.dilation[axis]))
+      fail(y, "{0} has sizes {1}, which this convolution does not give for an input of {2}", y, toString(y.sizes()),
+           toString(sizes));
+  }
 }
 
 Val inputWindows(Val x, const Sliding &sliding, ArrayRef<int64_t> counts, int64_t groups) {
@@ -44,7 +56,7 @@ Val convolution(Val x, Val weight, Ints stride, Ints padding, Ints dilation, int
   Sliding sliding(x.builder(), spatialSizes(x).size(), spatialSizes(weight), stride, padding, dilation);
   requireRank(weight, x.rank());
   Val filters = groupedWeight(weight, groups);
-  if (differ(x.size(1), weight.size(1) * groups))
+  if (mismatched(x.size(1), weight.size(1) * groups))
     fail(x, "{0} has {1} channels, but {2} expects {3}", x, x.size(1), weight, weight.size(1) * groups);
   Ints counts = sliding.counts(x.builder(), spatialSizes(x));
   return contractTaps(inputWindows(x, sliding, counts, groups), filters, InputChannels);
@@ -54,6 +66,8 @@ Val convolutionWeight(Val x, Val g, Ints kernel, Ints stride, Ints padding, Ints
   Ints counts = spatialSizes(g);
   requireRank(x, g.rank());
   Sliding sliding(x.builder(), counts.size(), kernel, stride, padding, dilation);
+  requireEqualAxes(x, 0, g, 0);
+  requireWindowCounts(g, sliding, spatialSizes(x));
   Val windows = inputWindows(x, sliding, counts, groups);
   Val grouped = reshape(g, joined({g.size(0), groups, divideAxis(g, 1, groups), 1}, counts, Ints(counts.size(), 1)));
   Ints axes = axesBetween(FirstPosition, FirstPosition + sliding.rank());
@@ -167,6 +181,7 @@ Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, In
   if (g.extent(1) != weight.extent(0))
     fail(g, "{0} has {1} channels, but {2} expects {3}", g, g.size(1), weight, weight.size(0));
   divideAxis(weight, 0, groups);
+  requireWindowCounts(g, sliding, sizes);
   if (sliding.kernel == sliding.stride && sliding.padding == Ints(sliding.rank(), 0) &&
       sliding.dilation == Ints(sliding.rank(), 1) && product(sliding.kernel) > 1)
     return spreadTiles(g, weight, sizes, groups);

@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/Layers.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -46,7 +47,7 @@ Term parseTerm(Val x, StringRef subscripts) {
     int64_t first = term.axisOf(label);
     if (first == axis)
       continue;
-    if (differ(term.value.size(first), term.value.size(axis)))
+    if (mismatched(term.value.size(first), term.value.size(axis)))
       fail(x, "the subscript {0} repeats in '{1}', but {2} has sizes {3}", spell(label), subscripts, x,
            toString(x.sizes()));
     term.value = moveAxis(x.builder().call("aten::diagonal", {term.value, 0, first, axis}), -1, first);

@@ -1,5 +1,6 @@
 #include "ir/ops/Families.h"
 
+#include "ir/ops/FamilyTitles.h"
 #include "ir/ops/nn/Layers.h"
 
 namespace gradus {
@@ -7,13 +8,13 @@ namespace gradus {
 void defineLayerFamilies(OpSet &ops) {
   ops.add("Products", defineProducts);
   ops.add("Products", defineEinsum);
-  ops.add("Activations", defineActivations);
-  ops.add("Activations", defineSoftmax);
+  ops.add(family::Activations, defineActivations);
+  ops.add(family::Activations, defineSoftmax);
   ops.add("Losses", defineLosses);
   ops.add("Losses", defineClassLosses);
   ops.add("Losses", defineCtcLoss);
   ops.add("Distances", defineDistances);
-  ops.add("Normalization", defineNorms);
+  ops.add(family::Normalization, defineNorms);
   ops.add("Convolution", defineConvolutions);
   ops.add("Convolution", defineConvolutionFunctions);
   ops.add("Pooling", definePooling);

@@ -1,5 +1,7 @@
 #include "ir/ops/nn/Layers.h"
 
+#include "ir/ops/SizeChecks.h"
+
 namespace gradus {
 
 void requireFloating(Val x) {
@@ -22,12 +24,12 @@ void requireRank(Val x, int64_t lowest, int64_t highest) {
 }
 
 void requireSizes(Val x, const Dims &sizes) {
-  if (!llvm::all_of_zip(x.sizes(), sizes, [](const Dim &a, const Dim &b) { return !differ(a, b); }))
+  if (!llvm::all_of_zip(x.sizes(), sizes, [](const Dim &a, const Dim &b) { return !mismatched(a, b); }))
     fail(x, "{0} has sizes {1}, but {2} are needed", x, toString(x.sizes()), toString(sizes));
 }
 
 void requireEqualAxes(Val a, int64_t axisOfA, Val b, int64_t axisOfB) {
-  if (differ(a.size(axisOfA), b.size(axisOfB)))
+  if (mismatched(a.size(axisOfA), b.size(axisOfB)))
     fail(a, "{0} has size {1} along axis {2}, but {3} has size {4} along axis {5}", a, a.size(axisOfA), a.axis(axisOfA),
          b, b.size(axisOfB), b.axis(axisOfB));
 }

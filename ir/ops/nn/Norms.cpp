@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/Layers.h"
 
 #include <limits>
@@ -30,8 +31,13 @@ Val scale(Val x, Val factor, Val weight, bool factorsAreSmall) {
 }
 
 Val normalize(Val x, Val weight, Val bias, Axes axes, double eps, bool centre) {
-  requireRank(weight, x.rank());
-  requireRank(bias, x.rank());
+  for (Val parameter : {weight, bias}) {
+    requireRank(parameter, x.rank());
+    requireSameType(x, parameter);
+    for (int64_t axis : range(x.rank()))
+      if (parameter.size(axis) != 1)
+        requireEqualAxes(x, axis, parameter, axis);
+  }
   Moments moments(x, axes, centre);
   Val factor = inverseSpread(moments.variance, eps);
   Val y = scale(moments.deviation, factor, weight, !sharedAxes(weight, bias, axes).empty());
@@ -80,7 +86,7 @@ void requireChannels(Val x, ArrayRef<OptionalVal> parameters) {
     if (!parameter)
       continue;
     requireRank(*parameter, 1);
-    if (differ(parameter->size(0), x.size(1)))
+    if (mismatched(parameter->size(0), x.size(1)))
       fail(x, "{0} has {1} channels, but {2} has {3} elements", x, x.size(1), *parameter, parameter->size(0));
   }
 }
@@ -132,7 +138,7 @@ Val trailingNorm(Val x, const Dims &shape, OptionalVal weight, OptionalVal bias,
   int64_t first = x.rank() - static_cast<int64_t>(shape.size());
   Ints axes = axesBetween(first, x.rank());
   if (shape.empty() || first < 0 ||
-      llvm::any_of(axes, [&](int64_t at) { return differ(x.size(at), shape[at - first]); }))
+      llvm::any_of(axes, [&](int64_t at) { return mismatched(x.size(at), shape[at - first]); }))
     fail(x, "{0} has sizes {1}, which do not end in the normalized shape {2}", x, toString(x.sizes()), toString(shape));
   for (const OptionalVal &parameter : {weight, bias})
     if (parameter)

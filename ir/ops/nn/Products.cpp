@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/Layers.h"
 
 namespace gradus {
@@ -29,7 +30,7 @@ static Val affineRows(Val x, Val weight, OptionalVal bias) {
   requireFactors(x, weight);
   requireRank(x, 1, MaxRank);
   requireRank(weight, 2);
-  if (differ(x.size(-1), weight.size(1)))
+  if (mismatched(x.size(-1), weight.size(1)))
     fail(x, "{0} has {1} features, but {2} expects {3}", x, x.size(-1), weight, weight.size(1));
   Val rows = unsqueeze(mergeAxes(x, 0, x.rank() - 1), 1);
   Val y = squeeze(contract(rows, unsqueeze(weight, 0), {2}), {2});

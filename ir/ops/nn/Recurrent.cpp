@@ -1,4 +1,5 @@
 #include "ir/ops/Random.h"
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/PackedSequences.h"
 
 namespace gradus {
@@ -117,7 +118,7 @@ Vals checkedState(Kind kind, Val x, const Vals &parts, int64_t rank, const Dim &
   for (Val part : parts) {
     requireRank(part, rank);
     requireSameType(x, part);
-    if (differ(part.size(-2), batch))
+    if (mismatched(part.size(-2), batch))
       fail(x, "{0} has {1} sequences, but the state {2} is for {3}", x, batch, part, part.size(-2));
     wide.push_back(widen(part));
   }

@@ -1,5 +1,7 @@
 #include "ir/ops/Families.h"
 
+#include "ir/ops/FamilyTitles.h"
+
 namespace gradus {
 
 void defineArithmetic(OpSet &ops);
@@ -20,10 +22,10 @@ void defineFactories(OpSet &ops);
 void defineSampling(OpSet &ops);
 
 void defineTensorFamilies(OpSet &ops) {
-  ops.add("Arithmetic", defineArithmetic);
-  ops.add("Mathematical functions", defineMath);
-  ops.add("Comparisons and logic", defineLogic);
-  ops.add("Clamping and selection", defineSelection);
+  ops.add(family::Arithmetic, defineArithmetic);
+  ops.add(family::Math, defineMath);
+  ops.add(family::Logic, defineLogic);
+  ops.add(family::Selection, defineSelection);
   ops.add("Reductions", defineReductions);
   ops.add("Variances and vector norms", defineStatistics);
   ops.add("Running results", defineScans);

@@ -1,5 +1,6 @@
 #include "ir/ops/tensor/Formulas.h"
 
+#include "ir/ops/SizeChecks.h"
 #include "llvm/ADT/bit.h"
 
 namespace gradus::formulas {
@@ -38,7 +39,8 @@ Dims nonNegative(Builder &builder, const Dims &sizes) {
 }
 
 void requireSameSizes(Val a, Val b) {
-  if (a.rank() != b.rank() || llvm::any_of(range(a.rank()), [&](int64_t i) { return differ(a.size(i), b.size(i)); }))
+  if (a.rank() != b.rank() ||
+      llvm::any_of(range(a.rank()), [&](int64_t i) { return mismatched(a.size(i), b.size(i)); }))
     fail(a, "{0} has sizes {1}, but {2} has {3}", a, toString(a.sizes()), b, toString(b.sizes()));
 }
 

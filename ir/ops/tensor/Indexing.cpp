@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/tensor/Formulas.h"
 
 namespace gradus {
@@ -7,7 +8,7 @@ static bool isMask(Val index) { return index.dtype() == DType::Bool || index.dty
 
 static void requireMaskFits(Val mask, Val x, int64_t firstAxis) {
   for (int64_t axis : range(mask.rank()))
-    if (firstAxis + axis >= x.rank() || differ(mask.size(axis), x.size(firstAxis + axis)))
+    if (firstAxis + axis >= x.rank() || mismatched(mask.size(axis), x.size(firstAxis + axis)))
       fail(x, "the mask {0} has sizes {1}, which are not those of {2} from axis {3}: {4}", mask, toString(mask.sizes()),
            x, firstAxis, toString(x.sizes()));
 }

@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/tensor/Formulas.h"
 
 namespace gradus {
@@ -124,7 +125,7 @@ static Val repeatEach(Val x, const Dim &times, std::optional<Axis> along, const 
   requireRankAtLeast(x, 1);
   int64_t axis = along.value_or(Axis{0});
   Val result = repeatAxis(x, axis, axis + 1, times);
-  if (outputSize && differ(*outputSize, result.size(axis)))
+  if (outputSize && mismatched(*outputSize, result.size(axis)))
     fail(x, "the repeats add up to {0}, but `output_size` is {1}", result.size(axis), *outputSize);
   return result;
 }
@@ -137,6 +138,9 @@ static Val repeatEachByCounts(Val x, Val repeats, std::optional<Axis> along, con
   int64_t axis = along.value_or(Axis{0});
   if (repeats.rank() == 1 && differ(repeats.size(0), x.size(axis)))
     fail(x, "axis {0} has size {1}, but {2} has {3} elements", axis, x.size(axis), repeats, repeats.size(0));
+  // A single count serves every element, also where only the run shows that there is just one.
+  if (repeats.rank() == 1)
+    repeats = broadcastTo(repeats, {x.size(axis)});
   return take(x, convert(repeatedIndices(repeats, outputSize), DType::Long), axis);
 }
 

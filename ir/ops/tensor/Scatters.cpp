@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/tensor/Formulas.h"
 
 namespace gradus {
@@ -23,7 +24,7 @@ static Val writeSlices(Val original, int64_t axis, Val indices, Val givenSource,
   Val source = withAxis(sourceFor(x, givenSource));
   Dims wanted = sizesWith(x, axis, indices.size(0));
   if (source.rank() != x.rank() ||
-      llvm::any_of(range(x.rank()), [&](int64_t i) { return differ(source.size(i), wanted[i]); }))
+      llvm::any_of(range(x.rank()), [&](int64_t i) { return mismatched(source.size(i), wanted[i]); }))
     fail(x, "the source {0} has sizes {1}, but needs {2}", givenSource, toString(source.sizes()), toString(wanted));
   return withoutAddedAxis(scatterRounded(x, alongAxis(indices, axis, x.rank()), source, axis, combine), original);
 }

@@ -1,3 +1,4 @@
+#include "ir/ops/SizeChecks.h"
 #include "ir/ops/tensor/Formulas.h"
 
 namespace gradus {
@@ -66,6 +67,8 @@ static Val medianOfAll(Val original) {
   Val x = flatten(original);
   if (x.size(0) == 0)
     return x.builder().constant(NotANumber, x.dtype());
+  if (!x.size(0).isStatic() && isFloating(x.dtype()))
+    x = embed(x, 0, 0, maximum(x.size(0), 1), 1, NotANumber);
   Val median = gather(x, medianPosition(x, 0), 0);
   if (!isFloating(x.dtype()))
     return reshape(median, {});
@@ -85,7 +88,7 @@ static Val insertionPoints(Val sorted, Val values, bool asInt, bool right) {
     points = reshape(points, values.sizes());
   } else {
     if (values.rank() != sorted.rank() || llvm::any_of(range(sorted.rank() - 1), [&](int64_t axis) {
-          return differ(sorted.size(axis), values.size(axis));
+          return mismatched(sorted.size(axis), values.size(axis));
         }))
       fail(sorted, "{0} and {1} must have the same sizes before their last axis", sorted, values);
     points = searchSorted(sorted, values, right);

@@ -60,7 +60,16 @@ static Val unflattenAxis(Val x, Axis axis, const Dims &sizes) {
 
 static Val squeezeAxes(Val x, const Ints &candidates) {
   Ints axes;
-  llvm::copy_if(candidates, std::back_inserter(axes), [&](int64_t axis) { return x.rank() > 0 && x.size(axis) == 1; });
+  for (int64_t axis : x.rank() > 0 ? candidates : Ints()) {
+    Dim size = x.size(axis);
+    if (size == 1)
+      axes.push_back(axis);
+    else if (Val varying = size.dynamic())
+      check(varying, varying != 1,
+            gradus::format("the data give axis {0} the size 1, but they cannot decide a rank; squeeze only the axes "
+                           "that always have size 1, or use reshape",
+                           axis));
+  }
   llvm::sort(axes);
   return squeeze(x, axes);
 }
@@ -99,7 +108,7 @@ static void defineReshapes(OpSet &ops) {
       .doc("Splits the axis `dim` into several.")
       .body(unflattenAxis);
   ops.composite("aten::squeeze(Tensor(a) self) -> Tensor(a)")
-      .doc("Removes all axes of size 1. An axis whose size the data decide stays.")
+      .doc("Removes all axes of size 1. A size that the data decide must not be 1.")
       .body(+[](Val x) { return squeezeAxes(x, range(x.rank())); })
       .inPlace();
   ops.composite("aten::squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)")
@@ -168,7 +177,6 @@ static void defineTranspositions(OpSet &ops) {
       .body(swapAxes)
       .inPlace();
   ops.composite("aten::t(Tensor(a) self) -> Tensor(a)")
-
       .doc("The transpose of a matrix.")
       .body(transposeMatrix)
       .inPlace();

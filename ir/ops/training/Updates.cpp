@@ -1,6 +1,7 @@
 #include "ir/ops/training/Updates.h"
 
 #include "ir/OpSet.h"
+#include "ir/ops/SizeChecks.h"
 
 #include "llvm/ADT/bit.h"
 
@@ -75,7 +76,7 @@ void requireLike(Val parameter, Val other, StringRef role) {
   requireFloating(parameter);
   bool fits = other.rank() == parameter.rank();
   for (int64_t axis = 0; fits && axis < parameter.rank(); ++axis)
-    fits = !differ(other.size(axis), parameter.size(axis));
+    fits = !mismatched(other.size(axis), parameter.size(axis));
   if (!fits)
     fail(parameter, "the {0} {1} has sizes {2}, but the parameter {3} has {4}", role, other, toString(other.sizes()),
          parameter, toString(parameter.sizes()));
@@ -86,7 +87,7 @@ void requireLike(Val parameter, Val other, StringRef role) {
 void requireRowList(Val rows, Val values) {
   if (rows.rank() != 1 || !isInteger(rows.dtype()))
     fail(rows, "the rows {0} must be a vector of integers", rows);
-  if (values.rank() == 0 || differ(rows.size(0), values.size(0)))
+  if (values.rank() == 0 || mismatched(rows.size(0), values.size(0)))
     fail(rows, "{0} lists {1} rows, but {2} has sizes {3}", rows, rows.size(0), values, toString(values.sizes()));
 }
 
