@@ -1,11 +1,10 @@
 #include "test/random/Trial.h"
 
-#include "ir/Parser.h"
-#include "ir/Printer.h"
 #include "passes/Decompose.h"
 #include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Plan.h"
+#include "test/ir/text/ThroughText.h"
 #include "test/random/Writer.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -19,22 +18,6 @@ namespace gradus::test {
 namespace {
 
 using Verdict = Trial::Verdict;
-
-std::string textOf(const Graph &graph) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  print(graph, out);
-  return text;
-}
-
-/// The graph that a graph's text stands for. Throws unless that prints as the same text.
-std::unique_ptr<Graph> throughText(const Graph &graph) {
-  std::string text = textOf(graph);
-  std::unique_ptr<Graph> parsed = throwIf(readGraph("printed.ir", text));
-  if (textOf(*parsed) != text)
-    throw Diagnostic({}, "printing and parsing changes the graph");
-  return parsed;
-}
 
 /// Takes the job's graphs through the passes, and after each runs what they print as.
 std::string findMismatchInPasses(const Job &job, Judge &judge, const Target &target) {

@@ -163,7 +163,8 @@ void defineClassLosses(OpSet &ops) {
         .body([=](Val scores, Val target, OptionalVal weight, int64_t reduction, int64_t ignored) {
           requireRank(scores, lowestRank, highestRank);
           return nllLoss(scores, target, weight, reduction, ignored);
-        });
+        })
+        .out();
   };
   nll("nll_loss", 1, 2);
   nll("nll_loss2d", 4, 4);

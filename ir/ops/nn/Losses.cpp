@@ -100,14 +100,15 @@ void defineLosses(OpSet &ops) {
             })
       .grad("target", [](Val g, Val, Val x) { return g * log((1 - x) / x); });
 
-  auto loss = [&](StringRef schema, StringRef doc, auto formula, Domain domain = Domain::Floating) {
-    ops.composite(schema).doc(doc).autocast(Autocast::Loss).body(formula).around(pointwise(domain));
+  auto loss = [&](StringRef schema, StringRef doc, auto formula, Domain domain = Domain::Floating) -> OpSet::Entry & {
+    return ops.composite(schema).doc(doc).autocast(Autocast::Loss).body(formula).around(pointwise(domain));
   };
   loss("aten::mse_loss(Tensor self, Tensor target, int reduction=1) -> Tensor", "Squared errors.",
        [](Val x, Val target, int64_t reduction) {
          Val error = x - target;
          return reduceLoss(error * error, reduction);
-       });
+       })
+      .out();
   loss("aten::l1_loss(Tensor self, Tensor target, int reduction=1) -> Tensor", "Absolute errors.",
        [](Val x, Val target, int64_t reduction) { return reduceLoss(abs(x - target), reduction); });
   loss("aten::smooth_l1_loss(Tensor self, Tensor target, int reduction=1, float beta=1.0) -> Tensor",
@@ -116,16 +117,19 @@ void defineLosses(OpSet &ops) {
          if (beta < 0)
            fail(x, "beta is {0}, but must not be negative", Scalar(beta));
          return reduceLoss(smoothAbs(x - target, beta), reduction);
-       });
+       })
+      .out();
   loss("aten::huber_loss(Tensor self, Tensor target, int reduction=1, float delta=1.0) -> Tensor",
        "Half the squared error within `delta` of 0, and linear beyond.",
        [](Val x, Val target, int64_t reduction, double delta) {
          if (delta <= 0)
            fail(x, "delta is {0}, but must be positive", Scalar(delta));
          return reduceLoss(smoothAbs(x - target, delta) * delta, reduction);
-       });
+       })
+      .out();
   loss("aten::binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, int reduction=1) -> Tensor",
-       "The cross entropy of probabilities of two classes.", binaryCrossEntropy);
+       "The cross entropy of probabilities of two classes.", binaryCrossEntropy)
+      .out();
   loss("aten::binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, "
        "Tensor? pos_weight=None, int reduction=1) -> Tensor",
        "`binary_cross_entropy` of `sigmoid(self)`, without overflow.", binaryCrossEntropyWithLogits);
@@ -136,7 +140,8 @@ void defineLosses(OpSet &ops) {
        "The negative log-likelihood of counts under Poisson rates.", poissonLoss, Domain::ToFloating);
   loss("aten::soft_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
        "The logistic loss for targets of 1 and -1.",
-       [](Val x, Val target, int64_t reduction) { return reduceLoss(softplus(-(x * target)), reduction); });
+       [](Val x, Val target, int64_t reduction) { return reduceLoss(softplus(-(x * target)), reduction); })
+      .out();
   loss("aten::hinge_embedding_loss(Tensor self, Tensor target, float margin=1.0, int reduction=1) -> Tensor",
        "`self` where `target` is 1, and its shortfall from `margin` where `target` is -1.",
        [](Val x, Val target, double margin, int64_t reduction) {

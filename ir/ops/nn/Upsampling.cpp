@@ -152,7 +152,8 @@ void defineFilter(OpSet &ops, StringRef name, int64_t spatial, Filter filter, St
       .autocast(Autocast::Fp32)
       .around([=](Builder &builder, const Schema &schema, const Arg::List &args, const Rule<Arg> &) {
         return upsample(builder, args, filter, spatial, schema.overload == "vec");
-      });
+      })
+      .out();
 }
 
 } // namespace

@@ -216,7 +216,8 @@ static void defineMasks(OpSet &ops) {
 void defineIndexing(OpSet &ops) {
   ops.composite("aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor")
       .doc("`self[indices]`, by tensors of indices and masks; None takes a whole axis.")
-      .body(+[](Val x, const Vals &indices) { return AdvancedIndex(x, indices).read(); });
+      .body(+[](Val x, const Vals &indices) { return AdvancedIndex(x, indices).read(); })
+      .out();
   ops.composite("aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor")
       .overload("aten::_index_put_impl(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False, bool "
                 "unsafe=False) -> Tensor")

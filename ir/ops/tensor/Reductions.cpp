@@ -62,7 +62,8 @@ static void defineSums(OpSet &ops) {
       });
   ops.composite("aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor")
       .doc("The mean of all elements.")
-      .body(+[](Val x, OptionalType dtype) { return meanOver(x, Reduction(x), dtype); });
+      .body(+[](Val x, OptionalType dtype) { return meanOver(x, Reduction(x), dtype); })
+      .out();
   ops.composite("aten::mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor")
       .doc("The mean over the axes `dim`.")
       .body(+[](Val x, const std::optional<Axes> &axes, bool keep, OptionalType dtype) {

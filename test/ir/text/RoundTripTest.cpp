@@ -1,5 +1,4 @@
-#include "ir/Parser.h"
-#include "ir/Printer.h"
+#include "test/ir/text/ThroughText.h"
 
 #include "llvm/ADT/bit.h"
 
@@ -12,21 +11,8 @@ namespace gradus {
 namespace {
 
 using Kind = Type::Kind;
-
-std::string textOf(const Graph &graph) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  print(graph, out);
-  return text;
-}
-
-/// Also checks that the copy prints to the same bytes.
-std::unique_ptr<Graph> reread(const Graph &graph) {
-  std::string text = textOf(graph);
-  std::unique_ptr<Graph> copy = throwIf(readGraph("printed", text));
-  EXPECT_EQ(textOf(*copy), text);
-  return copy;
-}
+using test::textOf;
+using test::throughText;
 
 void expectKept(const Literal &literal, const Type &type) {
   Graph graph;
@@ -34,7 +20,7 @@ void expectKept(const Literal &literal, const Type &type) {
   node.addOutput(type);
   node.setAttribute("value", literal);
   node.setAttribute("untyped", literal);
-  EXPECT_TRUE(reread(graph)->body().nodes().front().attributes == node.attributes) << textOf(graph);
+  EXPECT_TRUE(throughText(graph)->body().nodes().front().attributes == node.attributes) << textOf(graph);
 }
 
 std::string randomText(std::mt19937_64 &random, StringRef alphabet) {
@@ -95,7 +81,7 @@ TEST(RoundTrip, KeepsInputNamesAndTellsAllValuesApart) {
       values.back()->name = random() % 4 ? randomText(random, count % 2 ? "1.2" : " :=#\"") : inputName;
     }
 
-    std::unique_ptr<Graph> copy = reread(graph);
+    std::unique_ptr<Graph> copy = throughText(graph);
     values = {copy->body().inputs()[0]};
     EXPECT_EQ(values[0]->name, inputName);
     for (Node &node : copy->body().nodes()) {
@@ -132,7 +118,7 @@ TEST(RoundTrip, DamagedTextIsRefusedWithAPlaceOrReadsBack) {
     Expected<std::unique_ptr<Graph>> graph = readGraph("sample", text);
     SCOPED_TRACE(text);
     if (graph)
-      reread(**graph);
+      throughText(**graph);
     else
       EXPECT_TRUE(StringRef(llvm::toString(graph.takeError())).starts_with("sample:"));
   }
