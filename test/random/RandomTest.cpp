@@ -65,9 +65,9 @@ void runTrials(Trial::Subject subject, uint64_t usualCount) {
   EXPECT_LE(refused, (last - first + 1) / 8) << "too many programs could not run on the reference";
 }
 
-TEST(RandomPrograms, KeepTheirResultsThroughTextAndPasses) { runTrials(Trial::Subject::Passes, 100); }
+TEST(RandomPrograms, KeepTheirResultsThroughTextAndPasses) { runTrials(Trial::Subject::Passes, 300); }
 
-TEST(RandomPrograms, AgreeOnTheCpu) { runTrials(Trial::Subject::Cpu, 40); }
+TEST(RandomPrograms, AgreeOnTheCpu) { runTrials(Trial::Subject::Cpu, 100); }
 
 TEST(RandomPrograms, UseEveryRecipe) {
   std::set<StringRef> used;
