@@ -78,6 +78,11 @@ private:
       inside *= levels[deeper].trips;
     if (height != stage.tile->height || usesMatrixUnit() || (level == 0 && blocking.hasSeveralBlocks))
       return 1;
+    // Unrolled taps that overlap the next row's would keep what they load in registers, which the sums have taken.
+    bool overlapsRows = termRowBytes() > 0 && levels[level].termStride < height * termRowBytes() &&
+                        levels[level].termStride % termRowBytes() == 0;
+    if (overlapsRows && height * (vectors + 1) + vectors > machine.target.vectorRegisters)
+      return 1;
     return trips * inside <= MaxProducts ? trips : trips % 2 == 0 && 2 * inside <= MaxProducts / 2 ? 2 : 1;
   }
 

@@ -1,6 +1,8 @@
 #include "ir/ops/Random.h"
 #include "ir/ops/nn/Layers.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <cmath>
 
 namespace gradus {
@@ -8,6 +10,31 @@ namespace gradus {
 /// Repeats each head of `x` for the query heads that share it.
 static Val shareHeads(Val x, Val query) {
   return x.size(-3) == 1 ? x : repeatEach(x, -3, divideAxis(query, -3, x.extent(-3)));
+}
+
+/// Each block has sizes of its own, and so kernels of its own to compile.
+constexpr int64_t MinCausalBlock = 64, MaxCausalBlocks = 4;
+
+/// With `firstQuery`, the position of the first query, no query sees a later key.
+static Val attend(Val query, Val key, Val value, OptionalVal mask, double dropoutRate,
+                  std::optional<int64_t> firstQuery, double scale) {
+  Val scores = matrixProduct(query, transpose(key, -2, -1));
+  scores = scores * scale;
+  Scalar never = Scalar::lowest(scores.dtype());
+  if (mask && mask->dtype() == DType::Bool) {
+    scores = where(broadcastTo(*mask, scores.sizes()), scores, never);
+  } else if (mask) {
+    requireFloating(*mask);
+    scores = scores + broadcastTo(convert(*mask, scores.dtype()), scores.sizes());
+  }
+  if (firstQuery) {
+    Val keys = convert(indicesAlong(scores, -1), DType::Int), queries = convert(indicesAlong(scores, -2), DType::Int);
+    scores = where(keys <= queries + *firstQuery, scores, never);
+  }
+  Val weights = query.builder().call("gradus::softmax", {scores, scores.rank() - 1, mask.has_value()});
+  if (dropoutRate != 0)
+    weights = dropout(weights, dropoutRate);
+  return convert(matrixProduct(convert(weights, value.dtype()), value), query.dtype());
 }
 
 static Val attention(Val query, Val key, Val value, OptionalVal mask, double dropoutRate, bool isCausal,
@@ -24,23 +51,21 @@ static Val attention(Val query, Val key, Val value, OptionalVal mask, double dro
     value = shareHeads(value, query);
   }
 
-  Val scores = matrixProduct(query, transpose(key, -2, -1));
-  scores = scores * scale.value_or(1 / std::sqrt(std::max<int64_t>(query.extent(-1), 1)));
-  Scalar never = Scalar::lowest(scores.dtype());
-  if (mask && mask->dtype() == DType::Bool) {
-    scores = where(broadcastTo(*mask, scores.sizes()), scores, never);
-  } else if (mask) {
-    requireFloating(*mask);
-    scores = scores + broadcastTo(convert(*mask, scores.dtype()), scores.sizes());
+  double factor = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.extent(-1), 1)));
+  if (!isCausal || mask || !query.size(-2).isStatic() || !key.size(-2).isStatic() ||
+      query.extent(-2) < 2 * MinCausalBlock)
+    return attend(query, key, value, mask, dropoutRate, isCausal ? std::optional(0) : std::nullopt, factor);
+
+  // A block of queries needs only the keys up to its end, which spares up to three eighths of the arithmetic.
+  int64_t count = query.extent(-2), blocks = std::min(count / MinCausalBlock, MaxCausalBlocks);
+  int64_t length = llvm::alignTo(llvm::divideCeil(count, blocks), 16);
+  Vals parts;
+  for (int64_t first = 0; first < count; first += length) {
+    int64_t end = std::min(first + length, count), visible = std::min(end, key.extent(-2));
+    Val queries = slice(query, -2, first, end - first), keys = slice(key, -2, 0, visible);
+    parts.push_back(attend(queries, keys, slice(value, -2, 0, visible), {}, dropoutRate, first, factor));
   }
-  if (isCausal) {
-    Val keys = convert(indicesAlong(scores, -1), DType::Int), queries = convert(indicesAlong(scores, -2), DType::Int);
-    scores = where(keys <= queries, scores, never);
-  }
-  Val weights = query.builder().call("gradus::softmax", {scores, scores.rank() - 1, mask.has_value()});
-  if (dropoutRate != 0)
-    weights = dropout(weights, dropoutRate);
-  return convert(matrixProduct(convert(weights, value.dtype()), value), query.dtype());
+  return concat(parts, -2);
 }
 
 void defineAttention(OpSet &ops) {
