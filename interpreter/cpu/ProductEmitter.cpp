@@ -97,7 +97,7 @@ private:
       Scope corner = start;
       corner.bind(row, first);
       Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
-      emitIf(ir, isFinal, [&] { prefetchEpilogue(corner); });
+      prefetchEpilogue(corner, block);
       if (stage.tile->packedSlot < 0)
         prefetchNextBlock(run, block, begin, end, first);
       Register height = callTile(block, ir.CreateSub(end, first),
@@ -107,8 +107,9 @@ private:
     });
   }
 
-  /// Asks for what a tile's stores read and write, so that it arrives while the tile is computed.
-  void prefetchEpilogue(Scope corner) {
+  /// Asks for what a tile's stores read and write, so that it arrives while the tile is computed. Each of the last
+  /// blocks asks for some of the rows, which keeps the memory busy evenly.
+  void prefetchEpilogue(Scope corner, const FactorBlock &block) {
 
     SmallVector<std::pair<int, const Index *>> accesses;
     for (const Store &store : stage.stores)
@@ -116,15 +117,25 @@ private:
     for (auto [isNeeded, expr] : llvm::zip(stage.cone(stage.storedRoots()), stage.exprs))
       if (isNeeded && expr.kind == Expr::Load)
         accesses.emplace_back(expr.source, &expr.index);
-    for (auto [slot, index] : accesses) {
-      int64_t element = byteSize(stage.slots[slot].dtype), rowStride = stage.strideOf(*index, row).value_or(0);
-      if (!stage.slots[slot].isLarge() || stage.strideOf(*index, stage.vector) != 1 || !rowStride)
-        continue;
-      Register first = corner.address(slot, *index);
-      for (int64_t step = 0; step < heights[0]; ++step)
+    llvm::erase_if(accesses, [&](auto access) {
+      return !stage.slots[access.first].isLarge() || stage.strideOf(*access.second, stage.vector) != 1 ||
+             !stage.strideOf(*access.second, row).value_or(0);
+    });
+    if (accesses.empty())
+      return;
+    auto prefetchRow = [&](Register step) {
+      for (auto [slot, index] : accesses) {
+        int64_t element = byteSize(stage.slots[slot].dtype);
+        Register first = ir.CreatePtrAdd(corner.address(slot, *index),
+                                         ir.CreateMul(step, ir.getInt64(index->factorOf(row) * element)));
         for (int64_t bytes = 0; bytes < stage.tileWidth() * element; bytes += CacheLine)
-          emitPrefetch(ir, first, step * rowStride * element + bytes, stage.slots[slot].isWritten);
-    }
+          emitPrefetch(ir, first, bytes, stage.slots[slot].isWritten);
+      }
+    };
+    int64_t blocks = llvm::divideCeil(stage.extent(stage.inner[0]), blocking.depth);
+    Register blocksLeft =
+        ir.CreateSub(ir.getInt64(blocks - 1), ir.CreateUDiv(block.start, ir.getInt64(blocking.depth)));
+    emitFor(ir, blocksLeft, ir.getInt64(heights[0]), blocks, prefetchRow);
   }
 
   /// Each tile asks for its share of the second operand's next block, which would else be waited for all at once.
