@@ -98,6 +98,7 @@ private:
       corner.bind(row, first);
       Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
       prefetchEpilogue(corner, block);
+      prefetchNextRows(corner);
       if (stage.tile->packedSlot < 0)
         prefetchNextBlock(run, block, begin, end, first);
       Register height = callTile(block, ir.CreateSub(end, first),
@@ -136,6 +137,23 @@ private:
     Register blocksLeft =
         ir.CreateSub(ir.getInt64(blocks - 1), ir.CreateUDiv(block.start, ir.getInt64(blocking.depth)));
     emitFor(ir, blocksLeft, ir.getInt64(heights[0]), blocks, prefetchRow);
+  }
+
+  /// The first panel meets the first operand cold, in pieces too short for the processor to foresee.
+  void prefetchNextRows(Scope corner) {
+    const Expr &term = blocking.term;
+    if (!blocking.hasSeveralBlocks || stage.inner.size() > 1 || term.index.factorOf(stage.inner[0]) != 1 ||
+        !stage.slots[term.source].isLarge())
+      return;
+    int64_t element = byteSize(term.dtype), rowBytes = term.index.factorOf(row) * element;
+    emitIf(ir, ir.CreateICmpEQ(currentPanel, range.columnBegin), [&] {
+      Register first = corner.address(term.source, term.index);
+      emitFor(ir, ir.getInt64(heights[0]), ir.getInt64(2 * heights[0]), 1, [&](Register step) {
+        Register start = ir.CreatePtrAdd(first, ir.CreateMul(step, ir.getInt64(rowBytes)));
+        emitFor(ir, ir.getInt64(0), ir.getInt64(blocking.depth * element + 1), CacheLine,
+                [&](Register bytes) { emitPrefetch(ir, ir.CreatePtrAdd(start, bytes), 0); });
+      });
+    });
   }
 
   /// Each tile asks for its share of the second operand's next block, which would else be waited for all at once.

@@ -81,7 +81,7 @@ struct Slot {
 
   int64_t bytes() const { return span * byteSize(dtype); }
   /// Too large to expect in a core's own cache, and so worth prefetching.
-  bool isLarge() const { return bytes() >= 256 << 10; }
+  bool isLarge() const { return bytes() >= 128 << 10; }
 };
 
 /// The register tile of a product: `term` is broadcast along `rows.back()`, `factor` is loaded along `vector`.
