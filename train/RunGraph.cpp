@@ -4,6 +4,8 @@
 #include "passes/step/StepState.h"
 #include "upgraders/Upgrade.h"
 
+#include "llvm/ADT/StringSet.h"
+
 #include <chrono>
 
 namespace gradus {
@@ -17,6 +19,9 @@ public:
   RunResults run(std::unique_ptr<Graph> graph, Backend &backend) {
     throwIf(upgrade(*graph));
     addMissingState(*graph);
+    for (const Value *input : graph->body().inputs())
+      if (std::optional<std::string> name = bindings.tensorFor(input->name))
+        arguments.insert(*name);
     std::vector<std::string> parameters = resolveGradientNames();
     throwIf(mixedPrecision(*graph, bindings, options.precision,
                            {.honourRequiresGrad = !parameters.empty(), .forcedGradients = parameters}));
@@ -87,9 +92,16 @@ private:
       state->set(node.input(0)->name, tensors.lookup(node.input(0)->name));
     }
     std::vector<Tensor> feeds;
-    for (const Value *input : graph->body().inputs())
+    for (const Value *input : graph->body().inputs()) {
+      // Over many runs it pays to move a module's attributes into layouts of their own.
+      if (options.repeats && !arguments.contains(input->name))
+        state->set(input->name, tensors.lookup(input->name));
       if (!state->contains(input->name))
         feeds.push_back(tensors.lookup(input->name));
+    }
+    // What the state moves is then in memory only once.
+    tensors.clear();
+    bindings.values.clear();
 
     std::unique_ptr<Program> program = throwIf(backend.compile(std::move(graph), *state));
     ArrayRef<Tensor> values = throwIf(program->run(feeds));
@@ -111,13 +123,16 @@ private:
     for (const NamedTensor &gradient : std::exchange(results.gradients, {}))
       computed[gradient.name] = gradient.tensor;
     for (auto [asked, parameter] : llvm::zip_equal(options.gradients, parameters)) {
-      Tensor input = tensors.lookup(parameter), gradient = computed.lookup(parameter);
+      Type input = bindings.tensors.lookup(parameter);
+      Tensor gradient = computed.lookup(parameter);
       results.gradients.push_back({asked, gradient ? gradient : Tensor::full(input.dtype(), input.sizes(), 0)});
     }
   }
 
   llvm::StringMap<Tensor> tensors;
   Bindings bindings;
+  /// The tensors that the graph as written takes as inputs.
+  llvm::StringSet<> arguments;
   const RunOptions &options;
   RunResults results;
 };

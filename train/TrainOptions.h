@@ -54,6 +54,8 @@ struct TrainOptions {
   bool reportPhases = false;
   /// What elapsed times count from.
   Clock::time_point start = Clock::now();
+  /// For a process that is about to exit: a finished run frees nothing, and keeps its threads, files and lock.
+  bool skipsTeardown = false;
 
   std::string checkpointDirectory;
   /// Without it, checkpoints are written by the clock.

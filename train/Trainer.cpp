@@ -12,6 +12,7 @@
 #include "train/report/Plot.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <cmath>
@@ -359,8 +360,11 @@ private:
 
 Expected<Outcome> train(const TrainOptions &options, TrainObserver &observer) {
   Outcome outcome;
-  if (Error failure = guarded([&] { outcome = Trainer(options, observer).run(); }))
+  auto trainer = std::make_unique<Trainer>(options, observer);
+  if (Error failure = guarded([&] { outcome = trainer->run(); }))
     return failure;
+  if (options.skipsTeardown)
+    llvm::BuryPointer(std::move(trainer));
   return outcome;
 }
 

@@ -1,9 +1,9 @@
 #include "interpreter/cpu/CpuBackend.h"
 
 #include "interpreter/cpu/CpuState.h"
-#include "interpreter/cpu/Pages.h"
 #include "interpreter/cpu/Region.h"
 #include "interpreter/cpu/Team.h"
+#include "ir/Pages.h"
 #include "passes/Decompose.h"
 #include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
@@ -31,7 +31,7 @@ public:
     for (auto &[node, region] : regions)
       region.prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
 
-    state.place(layouts);
+    state.place(layouts, team);
     for (const Value *input : graph->body().inputs()) {
       if (!state.contains(input->name))
         feedPositions.push_back(inputs.size());

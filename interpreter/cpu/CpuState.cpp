@@ -1,6 +1,8 @@
 #include "interpreter/cpu/CpuState.h"
 
-#include "interpreter/cpu/Pages.h"
+#include "interpreter/cpu/Team.h"
+#include "interpreter/cpu/Transfer.h"
+#include "ir/Pages.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -9,51 +11,18 @@
 namespace gradus {
 namespace {
 
-struct CopyLoop {
-  int64_t trips;
-  int64_t fromStride;
-  int64_t toStride;
-};
+using enum Transfer::Direction;
 
-template <class Element> void copyStrided(const Element *from, Element *to, ArrayRef<CopyLoop> loops) {
-  const CopyLoop &loop = loops.front();
-  for (int64_t trip = 0; trip < loop.trips; ++trip)
-    if (loops.size() > 1)
-      copyStrided(from + trip * loop.fromStride, to + trip * loop.toStride, loops.drop_front());
-    else
-      to[trip * loop.toStride] = from[trip * loop.fromStride];
-}
+/// Threads that shared a smaller tensor would wait for the same huge pages.
+constexpr int64_t MinSharedBytes = 4 << 20;
 
-/// Copies between a row-major tensor and one in `layout`, in either direction.
-void transfer(const Tensor &from, const Tensor &to, const Layout &layout, bool isToLayout) {
-  if (layout.isRowMajor(from.sizes()) || !from.numel()) {
-    std::copy_n(from.data(), from.byteCount(), to.data());
-    return;
-  }
-  SmallVector<CopyLoop> loops;
-  for (auto [axis, size, plain, stride] :
-       llvm::enumerate(from.sizes(), rowMajorStrides(from.sizes()), layout.strides)) {
-    bool isBlocked = layout.block && axis == layout.blockAxis;
-    if (isBlocked)
-      loops.push_back({size / layout.block, plain * layout.block, layout.blockStride});
-    if (size > 1)
-      loops.push_back({isBlocked ? layout.block : size, plain, stride});
-  }
-  llvm::sort(loops, [](const CopyLoop &a, const CopyLoop &b) { return a.toStride > b.toStride; });
-  for (CopyLoop &loop : loops)
-    if (!isToLayout)
-      std::swap(loop.fromStride, loop.toStride);
-  switch (byteSize(from.dtype())) {
-  case 1: return copyStrided(from.dataAs<uint8_t>(), to.dataAs<uint8_t>(), loops);
-  case 2: return copyStrided(from.dataAs<uint16_t>(), to.dataAs<uint16_t>(), loops);
-  case 4: return copyStrided(from.dataAs<uint32_t>(), to.dataAs<uint32_t>(), loops);
-  default: return copyStrided(from.dataAs<uint64_t>(), to.dataAs<uint64_t>(), loops);
-  }
+bool isAllZeroBits(const Tensor &tensor) {
+  const std::byte *bytes = tensor.data();
+  return !tensor.numel() || (*bytes == std::byte{0} && !std::memcmp(bytes, bytes + 1, tensor.byteCount() - 1));
 }
 
 /// An odd number of cache lines, so that a weight and its moments do not share cache sets.
 int64_t bytesFor(const Tensor &tensor, const Layout &layout) {
-
   return (llvm::divideCeil(layout.span(tensor.sizes()) * byteSize(tensor.dtype()), CacheLine) | 1) * CacheLine;
 }
 
@@ -62,7 +31,7 @@ int64_t bytesFor(const Tensor &tensor, const Layout &layout) {
 void CpuState::set(StringRef name, Tensor tensor) {
   Entry &entry = tensors[name];
   if (entry.layout)
-    transfer(tensor, entry.tensor, *entry.layout, true);
+    Transfer(tensor, entry.tensor, *entry.layout, ToLayout).run();
   else
     entry.tensor = std::move(tensor);
 }
@@ -72,7 +41,7 @@ Tensor CpuState::get(StringRef name) const {
   if (!entry.layout)
     return entry.tensor.clone();
   Tensor copy(entry.tensor.dtype(), entry.tensor.sizes());
-  transfer(entry.tensor, copy, *entry.layout, false);
+  Transfer(entry.tensor, copy, *entry.layout, FromLayout).run();
   return copy;
 }
 
@@ -83,7 +52,7 @@ StateLayouts CpuState::layouts() const {
   return all;
 }
 
-void CpuState::place(const StateLayouts &chosen) {
+void CpuState::place(const StateLayouts &chosen, Team &team) {
   SmallVector<std::pair<Entry *, const Layout *>> moving;
   int64_t total = 0;
   for (auto &named : tensors)
@@ -91,14 +60,47 @@ void CpuState::place(const StateLayouts &chosen) {
       moving.emplace_back(&named.second, &*layout);
       total += bytesFor(named.second.tensor, *layout);
     }
+  // A tensor exists twice until it has moved, so the largest go while little else is resident.
+  std::ranges::sort(moving, std::greater(), [](const auto &move) { return move.first->tensor.byteCount(); });
+
+  struct Copy {
+    Tensor from;
+    const Entry *to;
+
+    void run(unsigned index, unsigned count) const {
+      Transfer(from, to->tensor, *to->layout, ToLayout).run(index, count);
+    }
+  };
+  std::vector<Copy> small;
+  int64_t smallBytes = 0;
   std::shared_ptr<std::byte> memory = allocatePages(total);
   std::byte *next = memory.get();
   for (auto [entry, layout] : moving) {
-    Tensor placed(entry->tensor.dtype(), entry->tensor.sizes(), next, memory);
-    transfer(entry->tensor, placed, *layout, true);
-    next += bytesFor(placed, *layout);
-    *entry = {std::move(placed), *layout};
+    Copy copy{entry->tensor, entry};
+    *entry = {Tensor(copy.from.dtype(), copy.from.sizes(), next, memory), *layout};
+    next += bytesFor(copy.from, *layout);
+    if (isAllZeroBits(copy.from))
+      continue;
+    if (copy.from.byteCount() >= MinSharedBytes) {
+      team.run(team.size(), [&](unsigned index) { copy.run(index, team.size()); });
+    } else {
+      smallBytes += copy.from.byteCount();
+      small.push_back(std::move(copy));
+    }
   }
+
+  // Each thread takes a run of neighbours.
+  unsigned count = std::min<int64_t>(team.size(), 1 + smallBytes / MinSharedBytes);
+  team.run(count, [&](unsigned index) {
+    int64_t before = 0;
+    for (Copy &copy : small) {
+      if (before * count / smallBytes == index) {
+        copy.run(0, 1);
+        copy.from = {};
+      }
+      before += copy.to->tensor.byteCount();
+    }
+  });
 }
 
 } // namespace gradus

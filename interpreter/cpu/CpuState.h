@@ -5,6 +5,8 @@
 
 namespace gradus {
 
+class Team;
+
 /// A tensor stays as it was given until a compiled graph uses it. It then moves, for good, into memory of its own in
 /// the layout that the graph chose.
 class CpuState : public State {
@@ -16,7 +18,7 @@ public:
   /// The layouts that are fixed so far, with an empty one for each other tensor.
   StateLayouts layouts() const;
   /// Moves each tensor that has a layout in `chosen` for the first time.
-  void place(const StateLayouts &chosen);
+  void place(const StateLayouts &chosen, Team &team);
   /// The tensor's memory, which is in its layout whatever the sizes suggest.
   Tensor storage(StringRef name) const { return tensors.find(name)->second.tensor; }
 

@@ -6,18 +6,19 @@
 namespace gradus {
 namespace {
 
-/// Marks what the results and the effects need, then removes the rest. Counting uses would not do: a value that a loop
-/// carries for nothing still uses itself.
+bool hasEffect(const Node &node) { return !node.op() || node.op()->hasEffect; }
+bool isUsed(const Value *value) { return !value->uses().empty(); }
+
+/// In a node with blocks, marks what its used outputs and the effects need, then removes the rest. Counting uses would
+/// not do: a value that a loop carries for nothing still uses itself.
 class DeadCodeRemover {
 public:
-  explicit DeadCodeRemover(Block &root) : root(root) {}
+  explicit DeadCodeRemover(Node &root) : root(root) {}
 
   void run() {
-    need(root.results());
-    root.walk([&](Node &node) {
-      if (!node.op() || node.op()->hasEffect)
-        keep(&node);
-    });
+    findEffects(root);
+    for (Value *output : llvm::make_filter_range(root.outputs(), isUsed))
+      need(output);
     while (!pending.empty())
       keepDefinition(pending.pop_back_val());
     sweep(root);
@@ -30,6 +31,16 @@ private:
   }
   static unsigned controlResults(const Node &node) { return node.primitive() == Primitive::Loop ? 1 : 0; }
 
+  void findEffects(const Node &node) {
+    if (hasEffect(node))
+      keep(&node);
+    for (const Block *block : node.blocks()) {
+      inside.insert(block);
+      for (const Node &child : block->nodes())
+        findEffects(child);
+    }
+  }
+
   void need(ArrayRef<Value *> values) {
     for (Value *value : values)
       if (live.insert(value).second)
@@ -37,7 +48,7 @@ private:
   }
 
   void keep(const Node *node) {
-    for (; node && node != root.parent() && kept.insert(node).second; node = node->parent()->parent()) {
+    for (; node != root.parent()->parent() && kept.insert(node).second; node = node->parent()->parent()) {
       need(node->inputs().take_front(controlInputs(*node)));
       for (const Block *block : node->blocks())
         need(block->results().take_front(controlResults(*node)));
@@ -46,10 +57,11 @@ private:
 
   void keepDefinition(const Value *value) {
     const Node *node = value->node();
+    if (node != &root && !inside.contains(value->block()))
+      return;
     if (!node) {
-      const Node *loop = value->block()->parent();
-      if (loop && loop != root.parent() && value->index() > 0)
-        need(loop->output(value->index() - 1));
+      if (value->index() > 0)
+        need(value->block()->parent()->output(value->index() - 1));
       return;
     }
     keep(node);
@@ -72,7 +84,8 @@ private:
     dropDeadInputs(node, controlInputs(node), node);
     for (Block *block : node.blocks()) {
       dropDeadInputs(block->terminator(), controlResults(node), node);
-      sweep(*block);
+      for (Node &child : llvm::make_early_inc_range(llvm::reverse(block->nodes())))
+        sweep(child);
     }
     for (unsigned index = node.outputs().size(); index-- > 0;) {
       if (live.contains(node.output(index)))
@@ -83,16 +96,15 @@ private:
     }
   }
 
-  void sweep(Block &block) {
-    for (Node &node : llvm::make_early_inc_range(llvm::reverse(block.nodes()))) {
-      if (!kept.contains(&node))
-        node.erase();
-      else if (!node.blocks().empty())
-        sweepBlocksOf(node);
-    }
+  void sweep(Node &node) {
+    if (!kept.contains(&node))
+      node.erase();
+    else if (!node.blocks().empty())
+      sweepBlocksOf(node);
   }
 
-  Block &root;
+  Node &root;
+  llvm::SmallDenseSet<const Block *> inside;
   llvm::DenseSet<const Value *> live;
   llvm::DenseSet<const Node *> kept;
   SmallVector<const Value *> pending;
@@ -100,6 +112,14 @@ private:
 
 } // namespace
 
-void removeDeadCode(Block &block) { DeadCodeRemover(block).run(); }
+void removeDeadCode(Block &block) {
+  // From last to first, so that whatever still uses a node's outputs is live.
+  for (Node &node : llvm::make_early_inc_range(llvm::reverse(block.nodes()))) {
+    if (!node.blocks().empty())
+      DeadCodeRemover(node).run();
+    else if (llvm::none_of(node.outputs(), isUsed) && !hasEffect(node))
+      node.erase();
+  }
+}
 
 } // namespace gradus

@@ -30,6 +30,7 @@ static Error run(Clock::time_point start) {
   fillClosedStreams();
   TrainOptions options = trainOptionsFromFlags();
   options.start = start;
+  options.skipsTeardown = true;
   Console console(writesToStandardOutput(options) ? STDERR_FILENO : STDOUT_FILENO);
   StopOnSignal stopOnSignal(console.stopRequested);
   exitOnLostMapping();

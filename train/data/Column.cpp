@@ -1,6 +1,7 @@
 #include "train/data/Column.h"
 
 #include "ir/Diagnostic.h"
+#include "ir/Pages.h"
 #include "train/files/TensorFile.h"
 
 #include <sys/mman.h>
@@ -15,11 +16,6 @@ static constexpr int64_t PrefetchedBytes = 256;
 static constexpr int64_t CacheLine = 64;
 /// A smaller column is taken to stay in the file cache, where reading ahead brings it fastest.
 static constexpr int64_t MinUncachedBytes = int64_t{4} << 30;
-
-static void advise(const std::byte *begin, int64_t count, int advice) {
-  uintptr_t offset = reinterpret_cast<uintptr_t>(begin) % getpagesize();
-  madvise(const_cast<std::byte *>(begin - offset), count + offset, advice);
-}
 
 static ArrayRef<int64_t> rowSizes(const Tensor &tensor) { return tensor.sizes().drop_front(tensor.rank() > 0); }
 
@@ -96,14 +92,14 @@ void Column::expectShuffling() {
     return;
   // By default each miss reads megabytes around its row, and they are evicted before their turn comes.
   for (const Shard &shard : shards)
-    advise(shard.tensor.data(), shard.tensor.byteCount(), MADV_RANDOM);
+    advisePages(shard.tensor.data(), shard.tensor.byteCount(), MADV_RANDOM);
   readsRowsAhead = shards.front().rowBytes > getpagesize();
 }
 
 void Column::gather(ArrayRef<int64_t> rows, std::byte *batch) const {
   if (readsRowsAhead)
     for (int64_t row : rows)
-      advise(shardOf(row).address(row), shardOf(row).rowBytes, MADV_WILLNEED);
+      advisePages(shardOf(row).address(row), shardOf(row).rowBytes, MADV_WILLNEED);
   int64_t batchRowBytes = rowBytes();
   for (size_t ahead = 0; ahead < rows.size() + PrefetchedRows; ++ahead) {
     if (ahead < rows.size()) {

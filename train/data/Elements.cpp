@@ -59,10 +59,20 @@ Converter converterBetween(DType from, DType to) {
 }
 
 bool isFinite(const Tensor &tensor) {
-  return !isFloating(tensor.dtype()) || withFloating(tensor.dtype(), [&]<class T>(T) {
-    return std::all_of(tensor.dataAs<T>(), tensor.dataAs<T>() + tensor.numel(),
-                       [](T value) { return std::isfinite(+value); });
-  });
+  auto hasNoFullExponent = [&]<class Bits>(Bits exponent) {
+    // With no early exit, the loop is vectorised.
+    Bits found = 0;
+    for (Bits bits : ArrayRef(tensor.dataAs<Bits>(), tensor.numel()))
+      found |= (bits & exponent) == exponent;
+    return !found;
+  };
+  switch (tensor.dtype()) {
+  case DType::Half: return hasNoFullExponent(uint16_t{0x7C00});
+  case DType::BFloat16: return hasNoFullExponent(uint16_t{0x7F80});
+  case DType::Float: return hasNoFullExponent(uint32_t{0x7F80'0000});
+  case DType::Double: return hasNoFullExponent(uint64_t{0x7FF} << 52);
+  default: return true;
+  }
 }
 
 } // namespace gradus

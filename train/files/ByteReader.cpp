@@ -1,7 +1,10 @@
 #include "train/files/ByteReader.h"
 
+#include "ir/Pages.h"
+
 #include <algorithm>
 #include <bit>
+#include <sys/mman.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -64,7 +67,7 @@ Bytes ByteReader::take(uint64_t count, StringRef what) {
   if (!inflater) {
     if (count > rest.text.size())
       refuse("the file is cut short: {0} takes {1} bytes, but {2} are left", what, count, rest.text.size());
-    Bytes taken{rest.text.take_front(count), rest.owner};
+    Bytes taken{rest.text.take_front(count), rest.owner, rest.isMapped};
     rest.text = rest.text.drop_front(count);
     return taken;
   }
@@ -88,9 +91,17 @@ int64_t ByteReader::byteCount(DType dtype, ArrayRef<int64_t> sizes, StringRef wh
   return *count * byteSize(dtype);
 }
 
+/// The pages of a large tensor leave the process with it, though other tensors keep the file mapped.
+static std::shared_ptr<const void> ownerOf(const Bytes &bytes) {
+  constexpr size_t MinReleasedBytes = 64 << 10;
+  if (!bytes.isMapped || bytes.text.size() < MinReleasedBytes)
+    return bytes.owner;
+  return {bytes.text.data(), [bytes](const char *begin) { advisePages(begin, bytes.text.size(), MADV_DONTNEED); }};
+}
+
 Tensor ByteReader::takeTensor(DType dtype, ArrayRef<int64_t> sizes, bool bigEndian, StringRef what) {
   Bytes bytes = take(byteCount(dtype, sizes, what), what);
-  Tensor tensor(dtype, sizes, reinterpret_cast<std::byte *>(const_cast<char *>(bytes.text.data())), bytes.owner);
+  Tensor tensor(dtype, sizes, reinterpret_cast<std::byte *>(const_cast<char *>(bytes.text.data())), ownerOf(bytes));
   int64_t width = byteSize(dtype);
   if (bigEndian && width > 1) {
     Tensor swapped(dtype, sizes);

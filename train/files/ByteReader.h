@@ -12,6 +12,8 @@ inline constexpr uint64_t MaxInflatedBytes = uint64_t{16} << 30;
 struct Bytes {
   StringRef text;
   std::shared_ptr<const void> owner;
+  /// Whether they lie in a mapped file, from which pages that are dropped come back.
+  bool isMapped = false;
 };
 
 /// Reads bytes in order, from a file or through zlib. Every failure throws a `Diagnostic` that begins with the name.

@@ -103,7 +103,7 @@ TensorFile readNpz(StringRef path, const Bytes &archive) {
     throw Diagnostic({}, gradus::format("{0}: {1}", path, PickleAdvice));
   TensorFile file;
   for (auto [name, method, crc, data] : members) {
-    ByteReader reader(gradus::format("{0}: {1}", path, name), {data, archive.owner},
+    ByteReader reader(gradus::format("{0}: {1}", path, name), {data, archive.owner, archive.isMapped},
                       method == Deflated ? ByteReader::Compression::Deflate : ByteReader::Compression::None);
     if (method != Stored && method != Deflated)
       reader.refuse("the compression method is {0}; Gradus reads stored and deflated arrays", method);

@@ -23,7 +23,7 @@ Bytes mapFile(StringRef path) {
   if (!buffer)
     throw Diagnostic({}, gradus::format("cannot read {0}: {1}", path, buffer.getError().message()));
   std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*buffer);
-  return {owner->getBuffer(), owner};
+  return {owner->getBuffer(), owner, owner->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap};
 }
 
 bool looksLikeSafetensors(StringRef start) { return start.substr(4, 5) == StringRef("\0\0\0\0{", 5); }

@@ -1,8 +1,9 @@
-#include "interpreter/cpu/Pages.h"
+#include "ir/Pages.h"
 
 #include "llvm/Support/MathExtras.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace gradus {
 
@@ -16,6 +17,11 @@ std::shared_ptr<std::byte> allocatePages(int64_t bytes) {
   if (alignment == HugePage)
     madvise(start, size - alignment, MADV_HUGEPAGE);
   return {start, [mapping, size](std::byte *) { munmap(mapping, size); }};
+}
+
+void advisePages(const void *begin, int64_t bytes, int advice) {
+  uintptr_t offset = reinterpret_cast<uintptr_t>(begin) % getpagesize();
+  madvise(static_cast<std::byte *>(const_cast<void *>(begin)) - offset, bytes + offset, advice);
 }
 
 } // namespace gradus
