@@ -164,8 +164,13 @@ Arg Builder::emit(const Operator &op, ArrayRef<Arg> given) {
     for (Val result : buildInto(scratch, [&] { return op.body(*this, args).vals(); }))
       types.push_back(result.type());
   }
-  for (const Type &type : types)
+  for (Type &type : types) {
+    // Most results are like an operand. Sharing its type keeps a graph small enough for the caches.
+    auto *alike = llvm::find_if(operands, [&](const Value *operand) { return operand->type == type; });
+    if (alike != operands.end())
+      type = (*alike)->type;
     checkLimits(*this, type);
+  }
 
   Node &node = insert(op);
   node.setInputs(operands);

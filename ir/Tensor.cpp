@@ -38,11 +38,13 @@ std::string toString(ArrayRef<int64_t> values) {
 }
 
 Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes) : type(dtype), allocated(true), shape(sizes) {
-  static constexpr std::align_val_t CacheLine{64};
+  constexpr uintptr_t CacheLine = 64;
   if (!checkedProduct(sizes))
     throw std::bad_alloc();
-  elements = static_cast<std::byte *>(::operator new(byteCount(), CacheLine));
-  owner.reset(elements, [](std::byte *memory) { ::operator delete(memory, CacheLine); });
+  // An aligned allocation would split the heap around each of a graph's many constants.
+  std::shared_ptr<std::byte[]> memory = std::make_shared_for_overwrite<std::byte[]>(byteCount() + CacheLine - 1);
+  elements = memory.get() + -reinterpret_cast<uintptr_t>(memory.get()) % CacheLine;
+  owner = std::move(memory);
 }
 
 Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner)

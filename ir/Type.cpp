@@ -37,6 +37,14 @@ Type::Type(TensorInfo info)
     : storage(std::make_shared<const Storage>(Storage{Kind::Tensor, {}, {}, std::move(info)})) {}
 
 Type Type::tensor(DType dtype, ArrayRef<int64_t> sizes) {
+  static const auto WithoutAxes = [] {
+    std::array<Type, static_cast<size_t>(DType::BFloat16) + 1> all;
+    for (DType each : allDTypes())
+      all[static_cast<size_t>(each)] = Type(TensorInfo{.dtype = each, .sizes = Ints()});
+    return all;
+  }();
+  if (sizes.empty())
+    return WithoutAxes[static_cast<size_t>(dtype)];
   return Type(TensorInfo{.dtype = dtype, .sizes = Ints(sizes)});
 }
 
