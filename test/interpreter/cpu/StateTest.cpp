@@ -1,8 +1,10 @@
 #include "interpreter/cpu/CpuState.h"
+#include "interpreter/cpu/Team.h"
 #include "test/random/Job.h"
 #include "test/random/Writer.h"
 
 #include <gtest/gtest.h>
+#include <numeric>
 
 namespace gradus::test {
 namespace {
@@ -33,6 +35,41 @@ TEST(CpuState, GivesBackWhatWasSetInEveryLayout) {
     }
   EXPECT_GT(blocked, 0);
   EXPECT_GT(reordered, 0);
+}
+
+TEST(CpuState, PutsEachElementOfLargeAndSmallTensorsWhereItsLayoutSays) {
+  constexpr int64_t Block = 16;
+  const std::pair<int64_t, int64_t> shapes[] = {{1104, 1001}, {800, 999}, {784, 1000}, {48, 5}, {16, 1}};
+  for (unsigned threads : {1, 3}) {
+    CpuState state;
+    StateLayouts layouts;
+    llvm::StringMap<Tensor> given;
+    for (auto [rows, columns] : shapes) {
+      Tensor counting(DType::Int, {rows, columns}), lastOnly = Tensor::full(DType::Int, {rows, columns}, 0);
+      std::iota(counting.dataAs<int32_t>(), counting.dataAs<int32_t>() + counting.numel(), 0);
+      lastOnly.set(lastOnly.numel() - 1, 1 << 24);
+      Layout blocked{{1, Block}, 0, Block, Block * columns}, padded{{1, rows + 3}};
+      for (const auto &[tensor, layout] : {std::pair(counting, blocked), {counting, padded}, {lastOnly, blocked}}) {
+        std::string name = std::to_string(given.size());
+        state.set(name, given[name] = tensor);
+        layouts[name] = layout;
+      }
+    }
+    Team team(threads);
+    state.place(layouts, team);
+    for (const auto &[name, tensor] : given) {
+      Layout layout = *layouts[name];
+      const int32_t *stored = state.storage(name).dataAs<int32_t>(), *expected = tensor.dataAs<int32_t>();
+      int64_t misplaced = 0;
+      for (int64_t row = 0, columns = tensor.sizes()[1]; row < tensor.sizes()[0]; ++row) {
+        const int32_t *first = stored + (layout.block ? row / Block * layout.blockStride + row % Block : row);
+        for (int64_t column = 0, stride = layout.strides[1]; column < columns; ++column)
+          misplaced += first[column * stride] != *expected++;
+      }
+      EXPECT_EQ(misplaced, 0) << toString(tensor.sizes());
+      EXPECT_TRUE(state.get(name) == tensor) << toString(tensor.sizes());
+    }
+  }
 }
 
 /// Trains the two weights, of which the first is updated in place, and checks `%x_of9` only late in the step.

@@ -37,6 +37,18 @@ TEST_F(TensorFileTest, ReadsBackEveryTypeAligned) {
   EXPECT_TRUE(llvm::all_of(llvm::make_second_range(file.tensors), isAligned));
 }
 
+TEST_F(TensorFileTest, DroppingATensorLeavesThoseOnItsPagesAsTheyWere) {
+  TensorFile large;
+  for (const char *name : {"a", "b", "c"})
+    large.tensors[name] = Tensor::full(DType::Int, {100'001}, *name);
+  throwIf(writeTensorFile(path, large));
+  TensorFile file = throwIf(readTensorFile(path));
+  ASSERT_TRUE(file.tensors == large.tensors);
+  file.tensors.erase("b");
+  large.tensors.erase("b");
+  EXPECT_TRUE(file.tensors == large.tensors);
+}
+
 TEST_F(TensorFileTest, RefusesEveryTruncation) {
   for (uint64_t size = std::filesystem::file_size(path); size--;) {
     std::filesystem::resize_file(path, size);
