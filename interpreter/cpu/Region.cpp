@@ -60,7 +60,7 @@ Region::Region(Plan planned) : plan(std::move(planned)) {
 SmallVector<const Stage *> Region::stagesToCompile() const {
   SmallVector<const Stage *> stages;
   for (const Launch &launch : plan.launches)
-    if (launch.stage.kind != Stage::Sort)
+    if (launch.stage.kind != Stage::Sort && !launch.isIdle())
       stages.push_back(&launch.stage);
   return stages;
 }

@@ -29,13 +29,15 @@ Ints reshapedStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides, ArrayRe
   return Runs(sizes, strides).leadingStrides(newSizes).value_or(rowMajorStrides(newSizes));
 }
 
+Ints reordered(ArrayRef<int64_t> strides, ArrayRef<int64_t> order) {
+  return llvm::to_vector<6>(llvm::map_range(order, [&](int64_t axis) { return strides[axis]; }));
+}
+
 Ints viewStrides(const Node &view, Ints strides) {
   ArrayRef<int64_t> sizes = view.input(0)->type.sizes();
   switch (view.primitive()) {
   case Primitive::Reshape: return reshapedStrides(sizes, strides, view.output()->type.sizes());
-  case Primitive::Permute:
-    return llvm::to_vector<6>(
-        llvm::map_range(view.intsAttribute("order"), [&](int64_t axis) { return strides[axis]; }));
+  case Primitive::Permute: return reordered(strides, view.intsAttribute("order"));
   case Primitive::Expand:
     for (auto [stride, size] : llvm::zip(strides, sizes))
       stride = size == 1 ? 0 : stride;
@@ -143,12 +145,10 @@ private:
     if (!demand || isElementwise(user.primitive()))
       return demand;
     ArrayRef<int64_t> sizes = user.output()->type.sizes();
-    Ints dense = denseStrides(sizes, orderOf(sizes, demand->strides)), own = dense;
+    Ints dense = denseStrides(sizes, orderOf(sizes, demand->strides));
     if (user.primitive() == Primitive::Reshape)
       return Demand{reshapedStrides(sizes, dense, value.type.sizes())};
-    for (auto [position, axis] : llvm::enumerate(user.intsAttribute("order")))
-      own[axis] = dense[position];
-    return Demand{own};
+    return Demand{reordered(dense, inverseOrder(user.intsAttribute("order")))};
   }
 
   std::optional<Val> visit(Val result) {

@@ -4,6 +4,7 @@
 #include "passes/kernels/Arrange.h"
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
+#include "passes/kernels/Nesting.h"
 #include "passes/kernels/Schedule.h"
 #include "passes/kernels/SharedPacking.h"
 
@@ -25,6 +26,9 @@ public:
       addBuffer(*value, Buffer::Captured, number);
     for (auto [number, value] : llvm::enumerate(body.results()))
       addBuffer(*value, Buffer::Result, number);
+    for (const Node &node : llvm::reverse(body.nodes()))
+      if (node.primitive() == Primitive::Kernel && node.outputs().size() == 1)
+        nestParts(node);
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Kernel)
         addKernel(node);
@@ -38,7 +42,6 @@ public:
     for (Launch &launch : plan.launches)
       for (const Slot &slot : launch.stage.slots)
         launch.buffers.push_back(slot.value ? plan.bufferOf[slot.value] : reports[launch.kernel]);
-    dropIdleLaunches();
     schedule(plan, dependences, target.threads);
     allocate(plan);
     return std::move(plan);
@@ -48,6 +51,8 @@ private:
   Layout layoutOf(const Value &value) const {
     if (const Value *destination = destinations.lookup(&value))
       return layoutOf(*destination);
+    if (auto found = nested.find(&value); found != nested.end())
+      return found->second;
     bool isGraphInput = !value.node() && !value.block()->parent();
     auto stored = isGraphInput ? state.find(value.name) : state.end();
     if (stored != state.end())
@@ -58,6 +63,17 @@ private:
   void addBuffer(const Value &value, Buffer::Place place, int64_t offset) {
     if (plan.bufferOf.try_emplace(&value, plan.buffers.size()).second)
       plan.buffers.push_back({place, offset, layoutOf(value).span(value.type.sizes()) * byteSize(value.type.dtype())});
+  }
+
+  void nestParts(const Node &kernel) {
+    const Value &whole = *kernel.output();
+    if (destinations.contains(&whole))
+      return;
+    addBuffer(whole, Buffer::Arena, 0);
+    int buffer = plan.bufferOf[&whole];
+    for (NestedPart &part : findNestedParts(kernel, layoutOf(whole)))
+      if (!destinations.contains(part.part) && plan.bufferOf.try_emplace(part.part, buffer).second)
+        nested[part.part] = std::move(part.layout);
   }
 
   void addKernel(const Node &kernel) {
@@ -148,36 +164,13 @@ private:
     plan.bufferOf[&value] = to;
   }
 
-  /// A scatter that is done in place need not copy its base first.
-  void dropIdleLaunches() {
-    std::vector<int> numbers;
-    std::vector<Launch> kept;
-    Dependences keptDependences;
-    SmallVector<int> inherited;
-    for (auto [launch, before] : llvm::zip(plan.launches, dependences)) {
-      numbers.push_back(kept.size());
-      llvm::append_range(inherited, before);
-      bool isLast = &launch == &plan.launches.back() || (&launch + 1)->kernel != launch.kernel;
-      if (!isLast && launch.stage.exprs.size() == 1 && launch.buffers.size() == 2 &&
-          launch.buffers[0] == launch.buffers[1])
-        continue;
-      kept.push_back(std::move(launch));
-      keptDependences.push_back(std::exchange(inherited, {}));
-    }
-    for (auto [number, before] : llvm::enumerate(keptDependences)) {
-      llvm::transform(before, before.begin(), [&](int earlier) { return numbers[earlier]; });
-      llvm::erase(before, static_cast<int>(number));
-    }
-    plan.launches = std::move(kept);
-    dependences = std::move(keptDependences);
-  }
-
   const Node &region;
   const Block &body;
   const Target &target;
   const StateLayouts &state;
   Plan plan;
   llvm::DenseMap<const Value *, const Value *> destinations;
+  llvm::DenseMap<const Value *, Layout> nested;
   llvm::DenseMap<const Value *, SmallVector<int, 2>> readers, writers;
   llvm::DenseMap<const Node *, int> reports;
   SmallVector<int> checkLaunches;
@@ -209,6 +202,15 @@ void annotate(Node &region, const Plan &plan) {
 }
 
 } // namespace
+
+bool Launch::isIdle() const {
+  if (stage.kind != Stage::Map || stage.exprs.size() != 1 || stage.stores.size() != 1)
+    return false;
+  const Expr &load = stage.exprs[0];
+  const Store &store = stage.stores[0];
+  return load.kind == Expr::Load && buffers[load.source] == buffers[store.slot] &&
+         load.index + stage.slots[load.source].offset == store.index + stage.slots[store.slot].offset;
+}
 
 Plan planRegion(const Node &region, const Target &target, const StateLayouts &state) {
   return Planner(region, target, state).run();

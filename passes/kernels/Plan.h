@@ -22,6 +22,10 @@ struct Launch {
   Stage stage;
   const Node *kernel = nullptr;
   SmallVector<int> buffers; ///< For each slot.
+
+  /// A copy onto itself, which is in no group: that of a scatter's base when it is done in place, or of a part that was
+  /// computed into its concatenation.
+  bool isIdle() const;
 };
 
 /// Launches that share out their work alike. The rows of each (its columns, if it has no rows) are cut into `parts`

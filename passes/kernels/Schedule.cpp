@@ -87,19 +87,23 @@ public:
   void run(const Dependences &dependences) {
     Dependences followers(dependences.size());
     std::vector<size_t> waiting;
+    SmallVector<int> idle;
+    auto release = [&](int launch) {
+      plan.launches[launch].isIdle() ? idle.push_back(launch) : void(ready.insert(launch));
+    };
     for (auto [launch, before] : llvm::enumerate(dependences)) {
       for (int earlier : before)
         followers[earlier].push_back(launch);
       waiting.push_back(before.size());
       if (before.empty())
-        ready.insert(launch);
+        release(launch);
     }
-    while (!ready.empty()) {
-      int launch = placeNext();
+    while (!ready.empty() || !idle.empty()) {
+      int launch = idle.empty() ? placeNext() : idle.pop_back_val();
       ready.erase(launch);
       for (int follower : followers[launch])
         if (--waiting[follower] == 0)
-          ready.insert(follower);
+          release(follower);
     }
     for (Group &group : plan.groups)
       group.chunk = chunkOf(group);

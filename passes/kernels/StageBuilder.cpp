@@ -166,7 +166,7 @@ Indices StageBuilder::reshaped(const Indices &at, ArrayRef<int64_t> from, ArrayR
 Index StageBuilder::offsetOf(const Value &value, const Indices &at) {
   Layout layout = layoutOf(value);
   ArrayRef<int64_t> sizes = value.type.sizes();
-  Index offset;
+  Index offset = layout.offset;
   for (auto [axis, index, size, stride] : llvm::enumerate(at, sizes, layout.strides)) {
     if (size == 1)
       continue;

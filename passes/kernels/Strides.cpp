@@ -5,6 +5,8 @@
 namespace gradus {
 
 int64_t Layout::span(ArrayRef<int64_t> sizes) const {
+  if (enclosingSpan)
+    return enclosingSpan;
   if (block)
     return sizes[blockAxis] / block * blockStride;
   int64_t span = 1;
@@ -25,6 +27,13 @@ Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
   for (auto [place, axis] : llvm::zip(places, sorted))
     order[place] = axis;
   return order;
+}
+
+Ints inverseOrder(ArrayRef<int64_t> order) {
+  Ints inverse(order.size());
+  for (auto [position, axis] : llvm::enumerate(order))
+    inverse[axis] = position;
+  return inverse;
 }
 
 Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {

@@ -11,6 +11,9 @@ struct Layout {
   int64_t blockAxis = 0;
   int64_t block = 0;
   int64_t blockStride = 0;
+  /// For a tensor that lies inside another: where it starts, and the other's span.
+  int64_t offset = 0;
+  int64_t enclosingSpan = 0;
 
   /// The elements to allocate, gaps included.
   int64_t span(ArrayRef<int64_t> sizes) const;
@@ -19,6 +22,7 @@ struct Layout {
 
 /// The axes from outermost to innermost. One that has size 1 or stride 0 keeps its place.
 Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides);
+Ints inverseOrder(ArrayRef<int64_t> order);
 /// Strides without gaps, for axes from outermost to innermost.
 Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order);
 /// The axis with the least stride, among those that have several elements in memory; -1 if there is none.
