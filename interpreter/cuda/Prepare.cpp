@@ -98,6 +98,8 @@ public:
         replace(node, copies);
       else if (isCompilable(node))
         followOperands(node);
+      else if (node.primitive() != Primitive::Constant)
+        copies.clear(); // The region ends here, and what leaves it is row-major.
     }
   }
 
