@@ -65,6 +65,16 @@ Ints withInnermost(Ints order, int64_t axis) {
   return order;
 }
 
+/// Puts an axis that parts are stacked along just inside the one before it, with which it is likely to be merged.
+Ints withNewAxis(Ints order, ArrayRef<int64_t> sizes, int64_t axis) {
+  int64_t previous = axis - 1;
+  while (previous >= 0 && sizes[previous] == 1)
+    --previous;
+  llvm::erase(order, axis);
+  order.insert(previous < 0 ? order.begin() : llvm::find(order, previous) + 1, axis);
+  return order;
+}
+
 class LayoutChooser {
 public:
   LayoutChooser(Graph &graph, const Target &target, StateLayouts &state)
@@ -206,10 +216,9 @@ private:
     if (node.primitive() == Primitive::Reduce && outermost != order.end())
       if (std::optional<Val> split = splitReduction(result, *outermost, order))
         return split;
-    // Parts that were stacked along a new axis keep their own innermost axis.
-    if (node.attribute("axis") && x.type.sizes()[node.intAttribute("axis")] == 1 &&
-        node.primitive() == Primitive::Concat)
-      order = withInnermost(order, innermostAxis(x.type.sizes(), strides(x)));
+    if (node.primitive() == Primitive::Concat && x.type.sizes()[node.intAttribute("axis")] == 1)
+      order = withInnermost(withNewAxis(order, x.type.sizes(), node.intAttribute("axis")),
+                            innermostAxis(x.type.sizes(), strides(x)));
     setStrides(*result.value(), denseStrides(result.type().sizes(), order));
     return std::nullopt;
   }
