@@ -51,7 +51,7 @@ Judge judgeOf(const Job &job);
 /// The CPU backend with the tiles that `GRADUS_CPU_TILES` would ask for.
 std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads);
 
-inline constexpr StringRef TileSets[] = {"avx2", "avx512", "avx512-bf16", "neon"};
+inline constexpr StringRef TileSets[] = {"avx2", "avx512", "avx512-bf16", "amx", "neon"};
 
 /// Runs a job on a backend, and describes how it differs from the reference or from itself; empty if it does not.
 std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend);

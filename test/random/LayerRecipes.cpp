@@ -101,10 +101,13 @@ Var imageLayer(Writer &w) {
     Ints sides = w.shape(2, std::max<int64_t>(w.maxElements / 2 / count / std::max<int64_t>(channels, 16), 1));
     x = w.input(w.oneIn(4) ? "w" : "x", w.usualType, {count, channels, sides[0], sides[w.oneIn(2)]});
   }
-  int64_t width = w.oneOf<int64_t>({2, 16, 32, 48, 64, x.sizes[1]}), side = w.oneOf({1, 3, 3, 3});
+  int64_t width = w.oneOf<int64_t>({2, 16, 32, 48, 64, x.sizes[1], x.sizes[1], x.sizes[1]}),
+          side = w.oneOf({1, 3, 3, 3});
   Writer::require(product(x.sizes) * (width + 50) <= 100 * w.maxElements);
-  Var y = w.call("conv2d", {x, w.weight(x.dtype, {width, x.sizes[1], side, side}), perhapsBias(w, x.dtype, width),
-                            Ints(2, w.oneOf({1, 1, 1, 2})), Ints(2, w.oneIn(4) ? 0 : side / 2), Ints{1, 1}, 1});
+  int64_t groups = width == x.sizes[1] && w.oneIn(2) ? std::max<int64_t>(width, 1) : 1;
+  Var y =
+      w.call("conv2d", {x, w.weight(x.dtype, {width, x.sizes[1] / groups, side, side}), perhapsBias(w, x.dtype, width),
+                        Ints(2, w.oneOf({1, 1, 1, 2})), Ints(2, w.oneIn(4) ? 0 : side / 2), Ints{1, 1}, groups});
   return w.oneIn(2) ? w.call("relu", {y}) : y;
 }
 

@@ -102,7 +102,7 @@ Trial::Trial(Subject subject, uint64_t seed) : subject(subject) {
   step = chooseStep(dice);
   tiles = TileSets[dice.below(std::size(TileSets))];
   if (step.precision.precision == DType::BFloat16 && dice.oneIn(2))
-    tiles = "avx512-bf16";
+    tiles = dice.oneOf({"avx512-bf16", "amx"});
   threads = dice.oneOf({1, 2, 2, 5, 5});
   program.hasLoss = work != Work::Forward;
   program.statements = dice.between(2, program.hasLoss ? 7 : 12);
