@@ -96,7 +96,7 @@ static std::shared_ptr<const void> ownerOf(const Bytes &bytes) {
   constexpr size_t MinReleasedBytes = 64 << 10;
   if (!bytes.isMapped || bytes.text.size() < MinReleasedBytes)
     return bytes.owner;
-  return {bytes.text.data(), [bytes](const char *begin) { advisePages(begin, bytes.text.size(), MADV_DONTNEED); }};
+  return {bytes.text.begin(), [bytes](const char *begin) { advisePages(begin, bytes.text.size(), MADV_DONTNEED); }};
 }
 
 Tensor ByteReader::takeTensor(DType dtype, ArrayRef<int64_t> sizes, bool bigEndian, StringRef what) {
