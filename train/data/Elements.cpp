@@ -2,6 +2,7 @@
 
 #include "ir/Float16.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace gradus {
@@ -36,7 +37,11 @@ template <class F> auto withInteger(DType dtype, F work) {
 
 template <class From, class To> void convert(const std::byte *from, std::byte *to, int64_t count) {
   if constexpr (std::same_as<From, To>) {
-    std::memcpy(to, from, count * sizeof(To));
+    // From 2 KiB on glibc copies with a string instruction, which takes twice as long on rows that are not in the
+    // cache.
+    constexpr int64_t Piece = 1024;
+    for (int64_t done = 0, bytes = count * sizeof(To); done < bytes; done += Piece)
+      std::memcpy(to + done, from + done, std::min(Piece, bytes - done));
   } else {
     for (int64_t i = 0; i < count; ++i) {
       From value;
