@@ -5,6 +5,10 @@
 #include "ir/Primitives.h"
 #include "passes/Decompose.h"
 
+#include "llvm/Support/xxhash.h"
+
+#include <array>
+#include <bit>
 #include <cfloat>
 #include <cmath>
 #include <random>
@@ -125,6 +129,9 @@ private:
       terms = evaluate(node, shared);
     }
     Tensor moved = exact.clone();
+    // Equal values may round alike, and their errors then add up. In different lanes or tiles they need not.
+    uint64_t salt = random();
+    bool movesEqualValuesAlike = salt % 2;
     for (int64_t position = 0, count = exact.numel(); position < count; ++position) {
       double value = elementOf(exact, position);
       if (!std::isfinite(value) || (bound.sparesWholeNumbers && isSmallWholeNumber(value, moved.dtype())))
@@ -132,7 +139,8 @@ private:
       double reach = bound.ofResult * std::abs(value) + bound.ofTerms * std::abs(elementOf(terms, position));
       if (moved.dtype() == DType::Half && value != 0)
         reach = std::max(reach, LeastHalf);
-      uint32_t bits = random() >> 8;
+      uint64_t key = movesEqualValuesAlike ? std::bit_cast<uint64_t>(value) : position;
+      uint64_t bits = llvm::xxh3_64bits(std::bit_cast<std::array<uint8_t, 8>>(key + salt)) >> 41;
       value += reach * (bits & 1 ? -1 : 1) * (0.5 + bits * 0x1p-24);
       if (moved.dtype() == DType::Float)
         moved.dataAs<float>()[position] = static_cast<float>(value);
