@@ -123,7 +123,7 @@ void Region::start(ArrayRef<Tensor> captured) {
   if (idle.empty())
     idle.push_back(std::make_unique<Transfer>(device, layout));
   Transfer &transfer = *idle.front();
-  auto *host = static_cast<std::byte *>(Handle(*transfer.pinned));
+  auto *host = transfer.host();
   for (auto [tensor, buffer] : llvm::zip(captured, layout.buffers))
     if (buffer.place == Buffer::Input)
       std::copy_n(tensor.data(), buffer.bytes, host + buffer.offset);
@@ -149,7 +149,7 @@ std::vector<Tensor> Region::finish() {
   Transfer &transfer = *idle.emplace_back(std::move(pending.front()));
   pending.pop_front();
   device.driver.synchronizeEvent(transfer.finished);
-  std::byte *outputs = static_cast<std::byte *>(Handle(*transfer.pinned)) + layout.bytes[Buffer::Input];
+  std::byte *outputs = transfer.host() + layout.bytes[Buffer::Input];
   for (const Plan::Check &check : layout.checks) {
     DType dtype = check.node->output()->type.dtype();
     Tensor report(isFloating(dtype) ? DType::Double : DType::Long, {2}, outputs + layout.buffers[check.report].offset,

@@ -42,6 +42,7 @@ private:
   /// What one run needs while it is on its way.
   struct Transfer {
     Transfer(Device &device, const Plan &plan);
+    std::byte *host() const { return static_cast<std::byte *>(*pinned->out()); }
 
     std::shared_ptr<Owned<>> pinned; ///< The inputs, then the outputs.
     Memory staged;

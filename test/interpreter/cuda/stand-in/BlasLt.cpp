@@ -75,7 +75,7 @@ template <class T> cublasStatus_t destroy(void *handle) {
 
 template <class T> cublasStatus_t assign(T &field, const void *value, size_t bytes) {
   require(bytes == sizeof field, "an attribute has its documented size");
-  std::memcpy(&field, value, bytes);
+  std::memcpy(static_cast<void *>(&field), value, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -12,10 +12,12 @@ namespace gradus::cuda {
 template <class Ours, class Theirs> constexpr bool isPassedAlike() {
   using A = std::remove_pointer_t<Ours>;
   using B = std::remove_pointer_t<Theirs>;
+  // NOLINTBEGIN(bugprone-sizeof-expression): handles are pointers.
   if constexpr (std::is_pointer_v<Ours> && !std::is_void_v<A>)
     return std::is_pointer_v<Theirs> && sizeof(A) == sizeof(B);
   else
     return sizeof(Ours) == sizeof(Theirs) && !std::is_floating_point_v<Theirs> && !std::is_class_v<Theirs>;
+  // NOLINTEND(bugprone-sizeof-expression)
 }
 
 template <class Owner, class... Ours, class Status, class... Theirs>

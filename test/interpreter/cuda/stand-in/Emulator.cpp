@@ -174,7 +174,7 @@ void runGrid(const Kernel &kernel, unsigned blocks, void *const *arguments) {
   for (block.number = blocks; block.number--;) {
     for (auto [thread, stack] : llvm::zip(block.threads, stacks)) {
       stack[StackWords - 2] = reinterpret_cast<void *>(runThread);
-      thread = {Thread::Ready, &stack[StackWords - 2 - SavedRegisters]};
+      thread = {Thread::Ready, static_cast<void *>(&stack[StackWords - 2 - SavedRegisters])};
     }
     do
       for (unsigned first = 0; first < BlockThreads; first += WarpThreads)
