@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-BUILD_PACKAGES=(ca-certificates ccache clang-19 cmake g++ libgtest-dev libzstd-dev lld-19 llvm-19-dev llvm-19-tools
+BUILD_PACKAGES=(clang-19 cmake g++ libgtest-dev libzstd-dev lld-19 llvm-19-dev llvm-19-tools
   ninja-build python3 zlib1g-dev)
 
 install() {
@@ -20,9 +20,8 @@ install() {
 
 build() {
   install "${BUILD_PACKAGES[@]}"
-  export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
   [[ -f build/build.ninja ]] || cmake -B build -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
     -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-19
   cmake --build build --parallel "${JOBS:-$(nproc)}" --target "$@"
 }

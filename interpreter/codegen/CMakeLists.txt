@@ -1,1 +1,1 @@
-gradus_layer(codegen USES gradus_passes LLVMCore LLVMAnalysis)
+gradus_layer(codegen EMITS_CODE USES gradus_passes LLVMCore LLVMAnalysis)

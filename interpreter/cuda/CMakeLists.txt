@@ -1,5 +1,5 @@
 llvm_map_components_to_libnames(llvm_libraries nvptxcodegen linker bitreader ipo scalaropts)
-gradus_layer(cuda USES gradus_cpu ${llvm_libraries} ${CMAKE_DL_LIBS})
+gradus_layer(cuda EMITS_CODE USES gradus_cpu ${llvm_libraries} ${CMAKE_DL_LIBS})
 
 # Cached PTX is keyed by the LLVM IR that it came from, and by the source that turns the one into the other.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Ptx.cpp)
