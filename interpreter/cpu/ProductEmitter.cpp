@@ -50,7 +50,8 @@ private:
       factor = ir.CreatePtrAdd(panels.sharedPlace(start, currentPanel), offset);
     } else if (stage.tile->isPacked) {
       Register packed = ir.CreatePtrAdd(range.scratch, ir.getInt64(blocking.sumBytes));
-      emitIf(ir, ir.CreateICmpNE(factor, lastPacked), [&] { emitPacking(run, blocking, block, packed); });
+      Register isStale = blocking.hasSeveralBlocks ? ir.getTrue() : ir.CreateICmpNE(factor, lastPacked);
+      emitIf(ir, isStale, [&] { emitPacking(run, blocking, block, packed); });
       lastPacked = std::exchange(factor, packed);
     }
     Register isFinal =
