@@ -97,7 +97,8 @@ template <class Result, class... Params> struct Eraser<Result, Builder &, Params
   }
 };
 template <class Result, class R, class... Params> Eraser<Result, Params...> eraserFor(R (*)(Params...));
-template <class Result, class R, class C, class... Params> Eraser<Result, Params...> eraserFor(R (C::*)(Params...) const);
+template <class Result, class R, class C, class... Params>
+Eraser<Result, Params...> eraserFor(R (C::*)(Params...) const);
 
 template <class Result, class F> TypedRule<Result> typedRule(F formula) {
   if constexpr (std::is_pointer_v<F>)
@@ -141,7 +142,8 @@ public:
     template <class F> Entry &grad(StringRef argument, F rule) {
       return setGradient(argument, detail::typedRule<Arg>(rule));
     }
-    /// All gradients at once: `rule(Vals gs, Vals results, arguments...)` gives a `Val`, or null, for each tensor operand.
+    /// All gradients at once: `rule(Vals gs, Vals results, arguments...)` gives a `Val`, or null, for each tensor
+    /// operand.
     template <class F> Entry &grads(F rule) { return setJointGradient(detail::typedRule<Arg>(rule)); }
     /// Wraps the body set before, for behaviour that a family shares, such as type promotion.
     Entry &around(std::function<Arg(Builder &, const Schema &, Arg::List, const Rule<Arg> &body)> wrapper);

@@ -74,7 +74,8 @@ public:
   std::string defect;
 
   StringRef name() const { return schema.name; }
-  /// The gradient for each operand of `node`, which applies this operator; null where there is none or `wanted` is false.
+  /// The gradient for each operand of `node`, which applies this operator; null where there is none or `wanted` is
+  /// false.
   Vals gradients(Builder &builder, const Node &node, const Vals &incoming, ArrayRef<bool> wanted) const;
 };
 

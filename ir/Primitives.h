@@ -5,7 +5,8 @@
 // The vocabulary of formulas. The primitives themselves neither broadcast nor promote: these functions insert `expand`
 // and `convert` as PyTorch would, and skip what changes nothing. Axes may be negative.
 //
-// Every step rounds to its element type, so a formula on 16-bit tensors starts with `widen` and converts once at the end.
+// Every step rounds to its element type, so a formula on 16-bit tensors starts with `widen` and converts once at the
+// end.
 
 namespace gradus {
 

@@ -6,8 +6,8 @@
 
 namespace gradus {
 
-/// The input that random operators draw from: a 0-d `Long`. `specialize` adds it to a graph that has any. It is the seed
-/// in `gradus-run`; a training step derives it from the seed, the step and the micro-batch.
+/// The input that random operators draw from: a 0-d `Long`. `specialize` adds it to a graph that has any. It is the
+/// seed in `gradus-run`; a training step derives it from the seed, the step and the micro-batch.
 inline constexpr StringRef RandomKeyName = "gradus.random_key";
 
 /// What a graph's inputs and its module's attributes stand for.
@@ -33,7 +33,8 @@ struct Bindings {
 struct SpecializeOptions {
   /// Mixed precision: may cast the arguments of each of the user's nodes, before its operator is applied.
   std::function<void(const Node &, const Operator &, Arg::List &)> castArguments;
-  /// Set when the first result is a loss that will be differentiated: `requires_grad=0` in the types then stops gradients.
+  /// Set when the first result is a loss that will be differentiated: `requires_grad=0` in the types then stops
+  /// gradients.
   bool honourRequiresGrad = false;
   /// Inputs that get a gradient even if their type says `requires_grad=0`.
   std::vector<std::string> forcedGradients;
