@@ -6,7 +6,8 @@
 namespace gradus {
 
 Scope::Scope(IRBuilder &ir, const Target &target, const Stage &stage, Register slots)
-    : ir(ir), stage(stage), arithmetic(ir, target), atoms(stage.atoms.size()), exprs(stage.exprs.size()) {
+    : ir(ir), stage(stage), arithmetic(ir, target), atoms(stage.atoms.size()), exprs(stage.exprs.size()),
+      hasMaskRegisters(target.vectorBytes >= 64) {
   for (size_t slot = 0; slot < stage.slots.size(); ++slot)
     pointers.push_back(ir.CreateLoad(ir.getPtrTy(), ir.CreateConstGEP1_64(ir.getPtrTy(), slots, slot)));
 }
@@ -29,6 +30,7 @@ void Scope::bindLanes(int variable, Register first, unsigned laneCount, Register
   laneVariable = variable;
   lanes = laneCount;
   active = nullptr;
+  lanesToStore = count && !hasMaskRegisters ? knownValue(count).value_or(0) : 0;
   if (count && knownValue(count).value_or(0) < lanes) {
     Register limit = ir.CreateTrunc(emitMin(ir, count, ir.getInt64(lanes)), ir.getInt32Ty());
     active = ir.CreateICmpSLT(ir.CreateStepVector(llvm::FixedVectorType::get(ir.getInt32Ty(), lanes)), spread(limit));
@@ -186,6 +188,12 @@ void Scope::store(int slot, const Index &index, Register value) {
   std::optional<int64_t> stride = laneVariable < 0 ? 1 : stage.strideOf(index, laneVariable);
   if (stride == 1 && !active) {
     ir.CreateAlignedStore(stored, address(slot, index), alignment);
+  } else if (stride == 1 && lanesToStore) {
+    for (int64_t done = 0, piece = 0; done < lanesToStore; done += piece) {
+      piece = llvm::bit_floor<uint64_t>(lanesToStore - done);
+      Register part = ir.CreateShuffleVector(stored, llvm::createSequentialMask(done, piece, 0));
+      ir.CreateAlignedStore(part, address(slot, index + done), alignment);
+    }
   } else if (stride == 1) {
     ir.CreateMaskedStore(stored, address(slot, index), alignment, active);
   } else if (stride > 1 && stride <= MaxShuffledStride) {

@@ -58,6 +58,9 @@ private:
   int laneVariable = -1;
   unsigned lanes = 1;
   Register active = nullptr;
+  /// How many lanes are active, where that is known and a masked store would be slow; else 0.
+  int64_t lanesToStore = 0;
+  bool hasMaskRegisters;
 };
 
 } // namespace gradus
