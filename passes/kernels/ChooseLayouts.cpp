@@ -328,8 +328,14 @@ private:
     left.strides = settle(*a.value());
     settle(*b.value());
     bool isTiled = vectorAxis >= 0 && left.sizes[vectorAxis] == 1 && product(sizes) > sizes[vectorAxis];
-    if (isLowPrecision(a.dtype()) && isTiled)
+    if (isLowPrecision(a.dtype()) && isTiled && right.isWindowed) {
+      // Packing would convert each element once for every window that has it.
+      a = changeBase(a, widen);
+      b = changeBase(
+          b, [&](Val base) { return copyWith(widen(base), orderOf(base.type().sizes(), strides(*base.value()))); });
+    } else if (isLowPrecision(a.dtype()) && isTiled) {
       prepareLowPrecision(a, b, left, axes, sizes[vectorAxis]);
+    }
 
     // Where both operands run along the lanes, as in a depthwise convolution, they need not lie in memory.
     bool isShared = vectorAxis >= 0 && left.sizes[vectorAxis] > 1 && (left.isWindowed || right.isWeight);
