@@ -20,8 +20,10 @@ Index Index::operator+(const Index &other) const {
     auto *place = llvm::partition_point(sum.parts, [&](Term own) { return own.atom < term.atom; });
     if (place == sum.parts.end() || place->atom != term.atom)
       sum.parts.insert(place, term);
-    else if ((place->factor += term.factor) == 0)
+    else if (place->factor == -term.factor)
       sum.parts.erase(place);
+    else
+      place->factor += term.factor;
   }
   return sum;
 }
