@@ -33,6 +33,23 @@ Ints rowMajorStrides(ArrayRef<int64_t> sizes) {
   return strides;
 }
 
+Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
+  Ints strides(sizes.size());
+  uint64_t stride = 1;
+  for (int64_t axis : llvm::reverse(order)) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(sizes[axis], 1);
+  }
+  return strides;
+}
+
+Ints inverseOrder(ArrayRef<int64_t> order) {
+  Ints inverse(order.size());
+  for (auto [position, axis] : llvm::enumerate(order))
+    inverse[axis] = position;
+  return inverse;
+}
+
 std::string toString(ArrayRef<int64_t> values) {
   return gradus::format("[{0:$[, ]}]", llvm::make_range(values.begin(), values.end()));
 }

@@ -12,6 +12,10 @@ inline constexpr int64_t MaxElements = int64_t{1} << 48;
 std::optional<int64_t> checkedProduct(ArrayRef<int64_t> sizes);
 int64_t product(ArrayRef<int64_t> sizes);
 Ints rowMajorStrides(ArrayRef<int64_t> sizes);
+/// Strides without gaps, for axes from outermost to innermost.
+Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order);
+/// The permutation that undoes `order`.
+Ints inverseOrder(ArrayRef<int64_t> order);
 /// `[2, 3]`.
 std::string toString(ArrayRef<int64_t> values);
 

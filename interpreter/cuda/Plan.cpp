@@ -4,6 +4,7 @@
 #include "interpreter/cuda/Prepare.h"
 #include "interpreter/cuda/Products.h"
 #include "passes/kernels/Lower.h"
+#include "passes/kernels/Reachability.h"
 
 #include "llvm/ADT/DenseSet.h"
 
@@ -124,21 +125,8 @@ private:
     return llvm::all_of(stage.exprs, [&](const Expr &expr) {
       if (expr.kind != Expr::Load || job.accesses[expr.source].buffer != old)
         return true;
-      return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) &&
-             expr.index + stage.slots[expr.source].offset == store->index + stage.slots[store->slot].offset;
+      return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && stage.isSamePlace(expr, *store);
     });
-  }
-
-  bool leadsToAny(ArrayRef<int> starts, ArrayRef<int> goals) {
-    llvm::DenseSet<int> seen, wanted(goals.begin(), goals.end());
-    for (SmallVector<int> stack(starts); !stack.empty();)
-      for (int follower : followers[stack.pop_back_val()]) {
-        if (wanted.contains(follower))
-          return true;
-        if (seen.insert(follower).second)
-          stack.push_back(follower);
-      }
-    return false;
   }
 
   /// Computes a new value straight into the state if every check and every reader of the old value can come first.
@@ -150,7 +138,7 @@ private:
     bool isReadByOnePart = changers.size() > 1 && plan.jobs[changers.back()].grid()->stage.kind != Stage::Scatter &&
                            llvm::any_of(changers, [&](int job) { return llvm::is_contained(before, job); });
     if (!isReadByOnePart && llvm::all_of(changers, [&](int job) { return canOverwrite(plan.jobs[job], old, fresh); }) &&
-        !leadsToAny(changers, before)) {
+        !leadsToAny(followers, changers, before)) {
       destinations[fresh] = old;
     } else {
       llvm::append_range(before, changers);

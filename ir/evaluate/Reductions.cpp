@@ -176,10 +176,8 @@ Tensor evaluateContract(const Node &node, Operands operands) {
     store(ArrayRef<Wide>(sums), result, 0);
   });
 
-  Ints order = joined({batch, rows, columns, depth}), inverse(order.size());
-  for (auto [position, axis] : llvm::enumerate(order))
-    inverse[axis] = position;
-  return permuted(result.reshaped(pick(sizes, order)), inverse);
+  Ints order = joined({batch, rows, columns, depth});
+  return permuted(result.reshaped(pick(sizes, order)), inverseOrder(order));
 }
 
 } // namespace gradus::reference

@@ -5,10 +5,9 @@
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Nesting.h"
+#include "passes/kernels/Reachability.h"
 #include "passes/kernels/Schedule.h"
 #include "passes/kernels/SharedPacking.h"
-
-#include "llvm/ADT/DenseSet.h"
 
 namespace gradus {
 namespace {
@@ -129,20 +128,8 @@ private:
       if (expr.kind != Expr::Load || stage.slots[expr.source].value != &input)
         return true;
       return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && stage.transposed < 0 &&
-             expr.index + stage.slots[expr.source].offset == store->index + stage.slots[store->slot].offset;
+             stage.isSamePlace(expr, *store);
     });
-  }
-
-  bool leadsToAny(int start, ArrayRef<int> goals) const {
-    llvm::DenseSet<int> seen, wanted(goals.begin(), goals.end());
-    for (SmallVector<int> stack{start}; !stack.empty();)
-      for (int follower : followers[stack.pop_back_val()]) {
-        if (wanted.contains(follower))
-          return true;
-        if (seen.insert(follower).second)
-          stack.push_back(follower);
-      }
-    return false;
   }
 
   /// Computes a new value straight into the state if every check and every reader of the old value can come first.
@@ -155,7 +142,7 @@ private:
     SmallVector<int> before = checkLaunches;
     llvm::append_range(before, readers[&input]);
     if (plan.buffers[from].bytes < MinInPlaceBytes || !readsInPlace(plan.launches[first].stage, input, value) ||
-        leadsToAny(first, before)) {
+        leadsToAny(followers, first, before)) {
       plan.copies.push_back({from, to});
       return;
     }
@@ -208,8 +195,7 @@ bool Launch::isIdle() const {
     return false;
   const Expr &load = stage.exprs[0];
   const Store &store = stage.stores[0];
-  return load.kind == Expr::Load && buffers[load.source] == buffers[store.slot] &&
-         load.index + stage.slots[load.source].offset == store.index + stage.slots[store.slot].offset;
+  return load.kind == Expr::Load && buffers[load.source] == buffers[store.slot] && stage.isSamePlace(load, store);
 }
 
 Plan planRegion(const Node &region, const Target &target, const StateLayouts &state) {

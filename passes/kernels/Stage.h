@@ -146,6 +146,10 @@ struct Stage {
   std::optional<int64_t> strideOf(const Index &index, int variable) const;
   /// The load under an expression that only converts one, else null.
   const Expr *loadUnder(int expr) const;
+  /// Whether a load and a store always meet at one element, if their slots are one buffer.
+  bool isSamePlace(const Expr &load, const Store &store) const {
+    return load.index + slots[load.source].offset == store.index + slots[store.slot].offset;
+  }
   /// Marks `roots` and all that they read, without going into accumulators.
   std::vector<bool> cone(ArrayRef<int> roots) const;
   /// What the accumulators read, and what the stores or the check read.

@@ -29,23 +29,6 @@ Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
   return order;
 }
 
-Ints inverseOrder(ArrayRef<int64_t> order) {
-  Ints inverse(order.size());
-  for (auto [position, axis] : llvm::enumerate(order))
-    inverse[axis] = position;
-  return inverse;
-}
-
-Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
-  Ints strides(sizes.size());
-  int64_t stride = 1;
-  for (int64_t axis : llvm::reverse(order)) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(sizes[axis], 1);
-  }
-  return strides;
-}
-
 int64_t innermostAxis(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
   Ints order = orderOf(sizes, strides);
   for (int64_t axis : llvm::reverse(order))

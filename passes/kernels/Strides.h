@@ -22,9 +22,6 @@ struct Layout {
 
 /// The axes from outermost to innermost. One that has size 1 or stride 0 keeps its place.
 Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides);
-Ints inverseOrder(ArrayRef<int64_t> order);
-/// Strides without gaps, for axes from outermost to innermost.
-Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order);
 /// The axis with the least stride, among those that have several elements in memory; -1 if there is none.
 int64_t innermostAxis(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides);
 

@@ -18,16 +18,6 @@ Ints orderOf(MemoryFormat format, int64_t rank) {
   return order;
 }
 
-Ints denseStrides(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) {
-  Ints strides(sizes.size());
-  uint64_t stride = 1;
-  for (int64_t axis : llvm::reverse(order)) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(sizes[axis], 1);
-  }
-  return strides;
-}
-
 /// Each run of axes that is contiguous in `from` must be split into whole axes of the result.
 std::optional<Ints> reshapedStrides(const Layout &from, ArrayRef<int64_t> sizes) {
   if (from.has(MemoryFormat::Contiguous))

@@ -23,12 +23,8 @@ Val undo(const ViewStep &step, Val whole, Val part) {
   Builder &builder = whole.builder();
   if (step.op->primitive == Primitive::Reshape)
     return reshape(part, whole.sizes());
-  if (step.op->primitive == Primitive::Permute) {
-    Ints inverse(whole.rank());
-    for (auto [position, axis] : llvm::enumerate(detail::readArg<Ints>(builder, step.args, 1)))
-      inverse[axis] = position;
-    return permute(part, inverse);
-  }
+  if (step.op->primitive == Primitive::Permute)
+    return permute(part, inverseOrder(detail::readArg<Ints>(builder, step.args, 1)));
   auto axis = detail::readArg<int64_t>(builder, step.args, 1), stride = detail::readArg<int64_t>(builder, step.args, 4);
   auto start = detail::readArg<Dim>(builder, step.args, 2);
   Dims along(whole.rank(), Dim(1));

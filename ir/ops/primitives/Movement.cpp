@@ -79,12 +79,7 @@ void defineViews(OpSet &ops) {
           sizes.push_back(x.type().sizes()[axis]);
         return Type::tensor(x.dtype(), sizes);
       })
-      .grad("x", [](Val g, Val, Val, const Ints &order) {
-        Ints inverse(order.size());
-        for (auto [position, axis] : llvm::enumerate(order))
-          inverse[axis] = position;
-        return permute(g, inverse);
-      });
+      .grad("x", [](Val g, Val, Val, const Ints &order) { return permute(g, inverseOrder(order)); });
   ops.primitive(Primitive::Expand, "gradus::expand(Tensor x, *, SymInt[] sizes) -> Tensor")
       .doc("Repeats the axes of size 1; the rank stays.")
       .shape([](Val x, const Dims &sizes) {

@@ -71,12 +71,9 @@ public:
     updates = reshape(updates, sizesAround({positions.size(0)}));
     Val written = scatterRounded(merged, alongAxis(positions, axis, merged.rank()), updates, axis, combine);
     Dims permuted;
-    Ints inverse(order.size());
-    for (auto [place, source] : llvm::enumerate(order)) {
+    for (int64_t source : order)
       permuted.push_back(sizes[source]);
-      inverse[source] = place;
-    }
-    return permute(reshape(written, permuted), inverse);
+    return permute(reshape(written, permuted), inverseOrder(order));
   }
 
 private:

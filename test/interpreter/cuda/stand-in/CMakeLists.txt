@@ -12,7 +12,6 @@ set_target_properties(gradus-cuda-stand-in PROPERTIES LIBRARY_OUTPUT_DIRECTORY $
 target_include_directories(gradus-cuda-stand-in SYSTEM PRIVATE ${CUDA_HEADERS})
 llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen asmparser)
 target_link_libraries(gradus-cuda-stand-in PRIVATE gradus_options ${llvm_libraries})
-target_compile_options(gradus-cuda-stand-in PRIVATE -Wno-deprecated-declarations)
 target_link_options(gradus-cuda-stand-in PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 file(MAKE_DIRECTORY ${folder})
 foreach(name libcuda.so.1 libcublasLt.so.13 libcudnn.so.9 libcudnn_graph.so.9 libcudnn_ops.so.9 libcudnn_cnn.so.9)
