@@ -4,6 +4,7 @@ function(gradus_tool name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(gradus-${name} ${sources})
   target_precompile_headers(gradus-${name} REUSE_FROM gradus_support_headers)
+  target_compile_options(gradus-${name} PRIVATE -fPIC) # As the headers were compiled.
   target_link_libraries(gradus-${name} PRIVATE gradus_tool_support ${ARGN})
   target_link_options(gradus-${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 endfunction()
