@@ -16,20 +16,19 @@ namespace {
 class CpuProgram : public Program {
 public:
   CpuProgram(std::unique_ptr<Graph> fused, CpuState &state, const StateLayouts &layouts, const Machine &machine,
-             Team &team, const BackendOptions &options)
+             Team &team, const BackendOptions &options, const RegionMaker &makeRegion)
       : graph(std::move(fused)), state(state), team(team) {
     if (options.profile)
       profiler.emplace();
     SmallVector<const Stage *> stages;
     graph->body().walk([&](const Node &node) {
       if (isRegion(node))
-        stages.append(
-            regions.try_emplace(&node, planRegion(node, machine.target, layouts)).first->second.stagesToCompile());
+        stages.append((regions[&node] = makeRegion(planRegion(node, machine.target, layouts)))->stagesToCompile());
     });
     library.emplace(stages, machine, team);
     Workspace workspace = allocateWorkspace();
     for (auto &[node, region] : regions)
-      region.prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
+      region->prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
 
     state.place(layouts, team);
     for (const Value *input : graph->body().inputs()) {
@@ -59,9 +58,9 @@ private:
     constexpr int64_t Page = 4096;
     int64_t arena = 0, scratch = 0, threads = 1;
     for (const auto &[node, region] : regions) {
-      arena = std::max<int64_t>(arena, llvm::alignTo(region.arenaBytes(), Page));
-      scratch = std::max<int64_t>(scratch, llvm::alignTo(region.scratchPerThread(), Page) + Page);
-      threads = std::max<int64_t>(threads, region.threads());
+      arena = std::max<int64_t>(arena, llvm::alignTo(region->arenaBytes(), Page));
+      scratch = std::max<int64_t>(scratch, llvm::alignTo(region->scratchPerThread(), Page) + Page);
+      threads = std::max<int64_t>(threads, region->threads());
     }
     std::shared_ptr<std::byte> memory = allocatePages(arena + threads * scratch);
     return {memory, memory.get(), memory.get() + arena, scratch};
@@ -92,7 +91,7 @@ private:
   void runSoleRegion(ArrayRef<Tensor> feeds) {
     for (auto [position, feed] : capturedFeeds)
       captured[position] = feeds[feed];
-    regions.begin()->second.run(team, captured, outputs);
+    regions.begin()->second->run(team, captured, outputs);
   }
 
   Walker::Runner runnerFor(const Node &node) {
@@ -102,7 +101,7 @@ private:
         [this, &node, &region = regions.at(&node)](ArrayRef<Tensor> operands, llvm::MutableArrayRef<Tensor> produced) {
           for (auto [tensor, output] : llvm::zip(produced, node.outputs()))
             tensor = allocate(*output);
-          region.run(team, operands, produced);
+          region->run(team, operands, produced);
         };
   }
 
@@ -119,7 +118,7 @@ private:
   CpuState &state;
   Team &team;
   std::optional<Profiler> profiler;
-  std::map<const Node *, Region> regions;
+  std::map<const Node *, std::unique_ptr<Region>> regions;
   std::optional<KernelLibrary> library;
   std::optional<Walker> walker;
   std::vector<Tensor> inputs, captured, outputs, results;
@@ -129,8 +128,8 @@ private:
 
 class CpuBackend : public Backend {
 public:
-  CpuBackend(Machine host, const BackendOptions &options)
-      : machine(std::move(host)), options(options), team(machine.target.threads) {}
+  CpuBackend(Machine host, const BackendOptions &options, RegionMaker makeRegion)
+      : machine(std::move(host)), options(options), makeRegion(std::move(makeRegion)), team(machine.target.threads) {}
 
   std::unique_ptr<State> createState() override { return std::make_unique<CpuState>(); }
 
@@ -150,7 +149,7 @@ public:
       throwIf(simplify(*graph));
       throwIf(chooseLayouts(*graph, machine.target, layouts));
       throwIf(fuse(*graph, layouts));
-      program = std::make_unique<CpuProgram>(std::move(graph), state, layouts, machine, team, options);
+      program = std::make_unique<CpuProgram>(std::move(graph), state, layouts, machine, team, options, makeRegion);
     });
     if (failure)
       return failure;
@@ -160,16 +159,21 @@ public:
 private:
   Machine machine;
   BackendOptions options;
+  RegionMaker makeRegion;
   Team team;
 };
 
 } // namespace
 
 Expected<std::unique_ptr<Backend>> createCpuBackend(const BackendOptions &options) {
+  return createCpuBackend(options, [](Plan plan) { return std::make_unique<Region>(std::move(plan)); });
+}
+
+Expected<std::unique_ptr<Backend>> createCpuBackend(const BackendOptions &options, RegionMaker makeRegion) {
   Expected<Machine> machine = hostMachine(options.threads);
   if (!machine)
     return machine.takeError();
-  return std::make_unique<CpuBackend>(std::move(*machine), options);
+  return std::make_unique<CpuBackend>(std::move(*machine), options, std::move(makeRegion));
 }
 
 } // namespace gradus

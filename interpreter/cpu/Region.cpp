@@ -70,6 +70,8 @@ void Region::prepare(const KernelLibrary &library, const Workspace &workspace, P
   memory = workspace;
   profiler = timer;
   flushes = flushesSubnormals;
+  bases.clear();
+  external.clear();
   for (auto [number, buffer] : llvm::enumerate(plan.buffers)) {
     bool isExternal = buffer.place == Buffer::Captured || buffer.place == Buffer::Result;
     bases.push_back(isExternal ? nullptr

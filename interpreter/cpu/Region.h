@@ -14,20 +14,26 @@ struct Workspace {
   int64_t scratchPerThread = 0;
 };
 
-/// Runs a plan on a team.
+/// Runs a plan on a team. Tests derive from this to move the buffers between guard pages.
 class Region {
 public:
   explicit Region(Plan plan);
+  virtual ~Region() = default;
 
   SmallVector<const Stage *> stagesToCompile() const;
   int64_t arenaBytes() const { return plan.arenaBytes; }
   int64_t scratchPerThread() const { return plan.localBytes + kernelScratch; }
   unsigned threads() const { return threadCount; }
 
-  /// `profiler` may be null. With `flushesSubnormals`, the kernels take subnormal floats for 0, which is faster.
-  void prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *profiler, bool flushesSubnormals);
+  /// `profiler` may be null. With `flushesSubnormals`, the kernels take subnormal floats for 0, which is faster. May be
+  /// called again.
+  virtual void prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *profiler,
+                       bool flushesSubnormals);
   /// Throws a `Diagnostic` if a check fails, and then leaves the state as it was.
-  void run(Team &team, ArrayRef<Tensor> captured, ArrayRef<Tensor> results);
+  virtual void run(Team &team, ArrayRef<Tensor> captured, ArrayRef<Tensor> results);
+
+protected:
+  Plan plan;
 
 private:
   struct Pointer {
@@ -51,7 +57,6 @@ private:
             int64_t partEnd);
   const Plan::Check *firstFailedCheck() const;
 
-  Plan plan;
   unsigned threadCount = 1;
   int64_t kernelScratch = 0;
   std::vector<Call> calls;

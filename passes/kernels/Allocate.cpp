@@ -54,6 +54,7 @@ int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
     }
     end = std::max(end, offset + size);
     plan.buffers[lease.buffer].offset = offset;
+    plan.buffers[lease.buffer].heldBytes = lease.bytes;
     active.emplace(lease.last, std::pair(offset, size));
   }
   return end;

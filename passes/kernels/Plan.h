@@ -16,6 +16,8 @@ struct Buffer {
   Place place = Arena;
   int64_t offset = 0;
   int64_t bytes = 0;
+  /// What it takes of the arena, or of each thread's scratch.
+  int64_t heldBytes = 0;
 };
 
 struct Launch {
