@@ -15,30 +15,56 @@ static Val shareHeads(Val x, Val query) {
 /// Each block has sizes of its own, and so kernels of its own to compile.
 constexpr int64_t MinCausalBlock = 64, MaxCausalBlocks = 4;
 
-/// With `firstQuery`, the position of the first query, no query sees a later key.
-static Val attend(Val query, Val key, Val value, OptionalVal mask, double dropoutRate,
-                  std::optional<int64_t> firstQuery, double scale) {
-  Val scores = matrixProduct(query, transpose(key, -2, -1));
-  scores = scores * scale;
-  Scalar never = Scalar::lowest(scores.dtype());
-  if (mask && mask->dtype() == DType::Bool) {
-    scores = where(broadcastTo(*mask, scores.sizes()), scores, never);
-  } else if (mask) {
-    requireFloating(*mask);
-    scores = scores + broadcastTo(convert(*mask, scores.dtype()), scores.sizes());
-  }
-  if (firstQuery) {
+namespace {
+
+/// Some queries, with the keys and values that they can see.
+struct QueryBlock {
+  Val query, key, value;
+  /// The position of the first query. If there is one, no query sees a later key.
+  std::optional<int64_t> first;
+
+  Val scores(OptionalVal mask, double scale) const {
+    Val scores = matrixProduct(query, transpose(key, -2, -1));
+    scores = scores * scale;
+    Scalar never = Scalar::lowest(scores.dtype());
+    if (mask && mask->dtype() == DType::Bool) {
+      scores = where(broadcastTo(*mask, scores.sizes()), scores, never);
+    } else if (mask) {
+      requireFloating(*mask);
+      scores = scores + broadcastTo(convert(*mask, scores.dtype()), scores.sizes());
+    }
+    if (!first)
+      return scores;
     Val keys = convert(indicesAlong(scores, -1), DType::Int), queries = convert(indicesAlong(scores, -2), DType::Int);
-    scores = where(keys <= queries + *firstQuery, scores, never);
+    return where(keys <= queries + *first, scores, never);
   }
-  Val weights = query.builder().call("gradus::softmax", {scores, scores.rank() - 1, mask.has_value()});
-  if (dropoutRate != 0)
-    weights = dropout(weights, dropoutRate);
-  return convert(matrixProduct(convert(weights, value.dtype()), value), query.dtype());
+
+  Val mix(Val weights) const { return convert(matrixProduct(convert(weights, value.dtype()), value), query.dtype()); }
+};
+
+} // namespace
+
+static Val weightsOf(Val scores, bool isMasked = false) {
+  return scores.builder().call("gradus::softmax", {scores, scores.rank() - 1, isMasked});
 }
 
-static Val attention(Val query, Val key, Val value, OptionalVal mask, double dropoutRate, bool isCausal,
-                     std::optional<double> scale, bool sharesHeads) {
+/// A block of causal queries needs only the keys up to its end, which spares up to three eighths of the arithmetic.
+static std::vector<QueryBlock> blocksOf(Val query, Val key, Val value, bool isCausal, bool isMasked = false) {
+  if (!isCausal || isMasked || !query.size(-2).isStatic() || !key.size(-2).isStatic() ||
+      query.extent(-2) < 2 * MinCausalBlock)
+    return {{query, key, value, isCausal ? std::optional(0) : std::nullopt}};
+  int64_t count = query.extent(-2), parts = std::min(count / MinCausalBlock, MaxCausalBlocks);
+  int64_t length = llvm::alignTo(llvm::divideCeil(count, parts), 16);
+  std::vector<QueryBlock> blocks;
+  for (int64_t first = 0; first < count; first += length) {
+    int64_t end = std::min(first + length, count), visible = std::min(end, key.extent(-2));
+    blocks.push_back(
+        {slice(query, -2, first, end - first), slice(key, -2, 0, visible), slice(value, -2, 0, visible), first});
+  }
+  return blocks;
+}
+
+static void requireOperands(Val query, Val key, Val value) {
   requireFloating(query);
   for (Val operand : {query, key, value}) {
     requireRank(operand, 2, MaxRank);
@@ -46,29 +72,99 @@ static Val attention(Val query, Val key, Val value, OptionalVal mask, double dro
   }
   requireEqualAxes(query, -1, key, -1);
   requireEqualAxes(key, -2, value, -2);
+}
+
+static bool haveSameHeads(Val query, Val key, Val value) {
+  return llvm::all_of(Vals{query, key, value}, [&](Val x) {
+    return x.rank() == 4 && x.type().isStatic() && x.size(0) == query.size(0) && x.size(1) == query.size(1);
+  });
+}
+
+static void requirePlainOperands(Val query, Val key, Val value) {
+  requireOperands(query, key, value);
+  if (!haveSameHeads(query, key, value))
+    fail(query, "{0}, {1} and {2} must have four static sizes, and agree in the first two", query, key, value);
+}
+
+static Vals plainAttention(Val query, Val key, Val value, double scale, bool isCausal) {
+  requirePlainOperands(query, key, value);
+  Vals results, logarithms;
+  for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
+    Val scores = block.scores({}, scale);
+    results.push_back(block.mix(weightsOf(scores)));
+    SoftmaxTerms terms = softmaxTerms(scores, 3);
+    logarithms.push_back(terms.greatest + log(terms.total));
+  }
+  return {concat(results, -2), concat(logarithms, -2)};
+}
+
+/// Its weights are those of the forward pass, once equal nodes are merged.
+static Vals plainAttentionGradient(Val query, Val key, Val value, Val result, Val logSumExp, Val g, double scale,
+                                   bool isCausal) {
+  requirePlainOperands(query, key, value);
+  if (logSumExp.dtype() != computeType(query.dtype()))
+    fail(query, "{0} must be {1}", logSumExp, computeType(query.dtype()));
+  requireSizes(logSumExp, sizesWith(query, 3, 1));
+  for (Val x : {result, g}) {
+    requireSameType(query, x);
+    requireSizes(x, sizesWith(query, 3, value.size(3)));
+  }
+  Vals ofQueries;
+  Val ofKeys, ofValues;
+  auto add = [&](Val &total, Val ofScores, Val factor) {
+    Val part = embed(matrixProduct(transpose(ofScores, -2, -1), factor), -2, 0, key.size(-2));
+    total = total ? total + part : part;
+  };
+  for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
+    auto own = [&](Val x) { return slice(x, -2, block.first.value_or(0), block.query.size(-2)); };
+    Val weights = weightsOf(block.scores({}, scale)), incoming = own(g), wide = widen(incoming);
+    Val mean = sum(wide * widen(own(result)), {3});
+    Val ofWeights = matrixProduct(incoming, transpose(block.value, -2, -1));
+    Val ofScores = convert(weights * (ofWeights - mean) * scale, query.dtype());
+    ofQueries.push_back(convert(matrixProduct(ofScores, block.key), query.dtype()));
+    add(ofKeys, ofScores, block.query);
+    add(ofValues, convert(weights, query.dtype()), incoming);
+  }
+  return {concat(ofQueries, -2), convert(ofKeys, query.dtype()), convert(ofValues, query.dtype())};
+}
+
+static Val attention(Val query, Val key, Val value, OptionalVal mask, double dropoutRate, bool isCausal,
+                     std::optional<double> scale, bool sharesHeads) {
+  requireOperands(query, key, value);
   if (sharesHeads) {
     key = shareHeads(key, query);
     value = shareHeads(value, query);
   }
 
   double factor = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.extent(-1), 1)));
-  if (!isCausal || mask || !query.size(-2).isStatic() || !key.size(-2).isStatic() ||
-      query.extent(-2) < 2 * MinCausalBlock)
-    return attend(query, key, value, mask, dropoutRate, isCausal ? std::optional(0) : std::nullopt, factor);
-
-  // A block of queries needs only the keys up to its end, which spares up to three eighths of the arithmetic.
-  int64_t count = query.extent(-2), blocks = std::min(count / MinCausalBlock, MaxCausalBlocks);
-  int64_t length = llvm::alignTo(llvm::divideCeil(count, blocks), 16);
+  if (isLowPrecision(query.dtype()) && !mask && dropoutRate == 0 && haveSameHeads(query, key, value))
+    return query.builder().apply("gradus::attention", {query, key, value, factor, isCausal}).vals()[0];
   Vals parts;
-  for (int64_t first = 0; first < count; first += length) {
-    int64_t end = std::min(first + length, count), visible = std::min(end, key.extent(-2));
-    Val queries = slice(query, -2, first, end - first), keys = slice(key, -2, 0, visible);
-    parts.push_back(attend(queries, keys, slice(value, -2, 0, visible), {}, dropoutRate, first, factor));
+  for (const QueryBlock &block : blocksOf(query, key, value, isCausal, mask.has_value())) {
+    Val weights = weightsOf(block.scores(mask, factor), mask.has_value());
+    parts.push_back(block.mix(dropoutRate != 0 ? dropout(weights, dropoutRate) : weights));
   }
   return concat(parts, -2);
 }
 
 void defineAttention(OpSet &ops) {
+  ops.function("gradus::attention(Tensor query, Tensor key, Tensor value, *, float scale, bool causal) -> "
+               "(Tensor, Tensor)")
+      .doc("Attention on [batch, head, position, feature], and the log-sum-exp of each query's scores, which has no "
+           "gradient.")
+      .body(plainAttention)
+      .grads([](const Vals &gs, const Vals &ys, Val query, Val key, Val value, double scale, bool isCausal) {
+        if (gs[1])
+          fail(query, "the loss depends on the log-sum-exp of gradus::attention, which has no gradient");
+        return query.builder()
+            .apply("gradus::attention_gradient", {query, key, value, ys[0], ys[1], gs[0], scale, isCausal})
+            .vals();
+      });
+  ops.function("gradus::attention_gradient(Tensor query, Tensor key, Tensor value, Tensor result, Tensor log_sum_exp, "
+               "Tensor gradient, *, float scale, bool causal) -> (Tensor, Tensor, Tensor)")
+      .doc("The gradients in the three operands of `attention`, given its two results and the gradient in the first.")
+      .differentiability(Differentiability::Forbidden)
+      .body(plainAttentionGradient);
   ops.composite("aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
                 "float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor")
       .doc("`softmax(scale * query @ key.mT + mask) @ value`. A query that may attend to nothing gives zeros.")
