@@ -31,7 +31,8 @@ static void specializeLoss(Graph &graph, Bindings bindings, const StepOptions &o
   throwIf(reportResults(graph, !options.lossName.empty()));
 }
 
-static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, const StepOptions &options) {
+static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, const StepOptions &options,
+                        function_ref<void(const Graph &)> visitPlain) {
   bool isWholeStep = options.optimizer.kind == OptimizerOptions::Kind::None;
   if (!isWholeStep && !throwIf(declaredState(source)).empty())
     throw Diagnostic(source.body().terminator().location,
@@ -57,6 +58,8 @@ static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, con
     throwIf(applyOptimizer(graph, options.optimizer, variant.bindings)); // Clips what is unscaled by now.
     if (options.isStepFed)
       throwIf(feedStepCounter(graph));
+    if (visitPlain)
+      visitPlain(graph);
     throwIf(fuseSgd(graph)); // Before `simplify` merges the update's arithmetic with the model's.
     throwIf(simplify(graph));
   }
@@ -79,9 +82,10 @@ static std::unique_ptr<Graph> makeEvaluation(const Graph &source, Bindings bindi
   return graph;
 }
 
-Expected<Graphs> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants, const StepOptions &options) {
+Expected<Graphs> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants, const StepOptions &options,
+                            function_ref<void(const Graph &)> visitPlain) {
   Graphs steps;
-  if (Error failure = guarded([&] { steps = makeSteps(graph, variants, options); }))
+  if (Error failure = guarded([&] { steps = makeSteps(graph, variants, options, visitPlain); }))
     return failure;
   return steps;
 }

@@ -18,8 +18,11 @@ struct StepVariant {
 /// the union over the steps, where equal names agree), and `StepResults` reads its results. With
 /// `OptimizerOptions::Kind::None` nothing is added but what a random key needs; the state that the graph itself
 /// declares need not be in the bindings.
+///
+/// `visitPlain` sees each step before the passes that only make it faster.
 Expected<std::vector<std::unique_ptr<Graph>>> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants,
-                                                         const StepOptions &options);
+                                                         const StepOptions &options,
+                                                         function_ref<void(const Graph &)> visitPlain = {});
 
 /// Turns the same graph, or a second one, into a specialized graph that computes the loss and the other one-element
 /// results in evaluation mode, and writes nothing. Its inputs are all among `bindings.tensors`.
