@@ -1,5 +1,6 @@
 #include "ir/Graph.h"
 
+#include "ir/Memory.h"
 #include "ir/Operator.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -123,6 +124,7 @@ void Node::moveTo(Block &block, Node *before) {
 }
 
 void Node::erase() {
+  --owner->graph().nodeCount;
   owner->nodeList.remove(*this);
   delete this;
 }
@@ -176,17 +178,22 @@ void Block::place(Node &node, Node *before) {
   nodeList.insert(before && before != returnNode ? before->getIterator() : nodeList.end(), node);
 }
 
-Node &Block::insert(StringRef kind, Node *before) {
-  auto *node = new Node(this, owner.intern(kind), nullptr);
+Node &Block::create(StringRef kind, const Operator *op, Node *before) {
+  // With its value and attributes, and what a pass keeps about it.
+  constexpr int64_t BytesPerNode = 1024;
+  if (owner.nodeCount == MaxNodes)
+    throw Diagnostic(nodeList.empty() ? Location() : nodeList.back().location,
+                     gradus::format("the graph has grown past the limit of {0} nodes", MaxNodes));
+  claimMemory(BytesPerNode);
+  auto *node = new Node(this, kind, op);
+  ++owner.nodeCount;
   place(*node, before);
   return *node;
 }
 
-Node &Block::insert(const Operator &op, Node *before) {
-  auto *node = new Node(this, op.name(), &op);
-  place(*node, before);
-  return *node;
-}
+Node &Block::insert(StringRef kind, Node *before) { return create(owner.intern(kind), nullptr, before); }
+
+Node &Block::insert(const Operator &op, Node *before) { return create(op.name(), &op, before); }
 
 static void declareAlike(const Value &from, Value *to, ValueMap &map) {
   to->name = from.name;

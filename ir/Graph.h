@@ -19,6 +19,8 @@ class Operator;
 inline constexpr int64_t CurrentVersion = 10;
 /// The version of the `gradus::` operators.
 inline constexpr int64_t CurrentGradusVersion = 1;
+/// The nodes that a graph may hold at once, in its blocks too. Inserting one more throws a `Diagnostic`.
+inline constexpr int64_t MaxNodes = int64_t{1} << 22;
 
 struct Use {
   Node *user;
@@ -170,6 +172,7 @@ public:
 
 private:
   friend class Node;
+  Node &create(StringRef kind, const Operator *op, Node *before);
   void place(Node &node, Node *before);
 
   Graph &owner;
@@ -199,7 +202,10 @@ public:
   StringRef intern(StringRef text);
 
 private:
+  friend class Block;
+  friend class Node;
   struct Strings;
+  int64_t nodeCount = 0;
   std::unique_ptr<Strings> strings;
   std::unique_ptr<Block> root;
 };

@@ -1,10 +1,13 @@
 #include "ir/Parser.h"
 
+#include "ir/Memory.h"
 #include "ir/Verifier.h"
 #include "ir/text/ForeignFile.h"
 #include "ir/text/GraphText.h"
 
-#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace gradus {
 
@@ -28,6 +31,17 @@ static int64_t parseVersion(Scanner &in, StringRef keyword, int64_t oldest, int6
   return version;
 }
 
+/// PowerShell's `>` writes UTF-16.
+static std::shared_ptr<const Source> inUtf8(std::shared_ptr<const Source> source) {
+  ArrayRef<char> bytes(source->text.data(), source->text.size());
+  if (!llvm::hasUTF16ByteOrderMark(bytes))
+    return source;
+  Source converted{source->name};
+  if (!llvm::convertUTF16ToUTF8String(bytes, converted.text))
+    failAt({}, "{0} begins as UTF-16, but is damaged or cut short", source->name);
+  return std::make_shared<const Source>(std::move(converted));
+}
+
 static std::shared_ptr<const Source> withPlainSpaces(std::shared_ptr<const Source> source) {
   if (source->text.find(NoBreakSpace) == std::string::npos)
     return source;
@@ -36,11 +50,23 @@ static std::shared_ptr<const Source> withPlainSpaces(std::shared_ptr<const Sourc
   return std::make_shared<const Source>(Source{source->name, llvm::join(pieces, " ")});
 }
 
+static void checkTextSize(StringRef name, uint64_t bytes) {
+  if (bytes > MaxTextBytes)
+    failAt({}, "{0} is larger than the limit of 2 GiB; keep tensors in a file of their own", name);
+}
+
+static void refuseForeignFile(const Source &source) {
+  // Their first line is not worth quoting.
+  Source named{source.name};
+  if (std::optional<std::string> description = describeForeignFile(source.text, Wanted::Graph))
+    failAt({&named, 1, 1}, "{0}", *description);
+}
+
 static void parseFile(const Source &source, Graph &graph) {
-  if (source.text.size() > MaxTextBytes)
-    failAt({}, "{0} is larger than 2 GiB; keep tensors in a file of their own", source.name);
-  if (std::optional<std::string> description = describeForeignFile(source.text))
-    failAt({&source, 1, 1}, "{0}", *description);
+  checkTextSize(source.name, source.text.size());
+  refuseForeignFile(source);
+  if (StringRef text = source.text; !text.contains('\n') && text.rtrim().contains('\r'))
+    failAt({&source, 1, 1}, "the lines of this file end in CR alone; save it with LF or CRLF");
   Scanner in(source);
   if (in.consumeWord("version"))
     graph.version = parseVersion(in, "version", 0, CurrentVersion);
@@ -59,9 +85,10 @@ Expected<std::unique_ptr<Graph>> parse(std::shared_ptr<const Source> source, std
   if (graph->version < 0 || graph->version > CurrentVersion)
     return error("operator version {0} is not one that this build of Gradus reads: 0 to {1}", graph->version,
                  CurrentVersion);
-  source = withPlainSpaces(std::move(source));
-  graph->sources.push_back(source);
-  if (Error failure = guarded([&] { parseFile(*source, *graph); }))
+  if (Error failure = guarded([&] {
+        graph->sources.push_back(withPlainSpaces(inUtf8(std::move(source))));
+        parseFile(*graph->sources.back(), *graph);
+      }))
     return failure;
   return graph;
 }
@@ -76,12 +103,40 @@ Expected<std::unique_ptr<Graph>> readGraph(std::string name, std::string text, s
   return graph;
 }
 
+/// In pieces, since a file of another kind may be huge, and a stream endless.
+static void readText(llvm::sys::fs::file_t file, Source &source) {
+  constexpr size_t Piece = 64 << 10;
+  llvm::sys::fs::file_status status;
+  uint64_t expected = llvm::sys::fs::status(file, status) ? 0 : status.getSize();
+  std::vector<char> piece(Piece);
+  for (std::string &text = source.text;;) {
+    Expected<size_t> count = llvm::sys::fs::readNativeFile(file, piece);
+    if (!count)
+      failAt({}, "cannot read {0}: {1}", source.name, llvm::toString(count.takeError()));
+    if (*count == 0)
+      return;
+    if (text.size() + *count > text.capacity() && text.size() >= Piece) {
+      refuseForeignFile(source);
+      checkTextSize(source.name, std::max<uint64_t>(expected, text.size()));
+      size_t capacity = expected > text.size() ? expected : 2 * text.size();
+      claimMemory(capacity);
+      text.reserve(capacity);
+    }
+    text.append(piece.data(), *count);
+  }
+}
+
 Expected<Source> loadSource(StringRef path) {
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!buffer)
-    return error("cannot read {0}: {1}", path, buffer.getError().message());
-  // One byte past the limit is enough for `parse` to refuse it.
-  return Source{path == "-" ? "<stdin>" : path.str(), (*buffer)->getBuffer().take_front(MaxTextBytes + 1).str()};
+  namespace fs = llvm::sys::fs;
+  bool isStandardInput = path == "-";
+  Expected<fs::file_t> file = isStandardInput ? fs::getStdinHandle() : fs::openNativeFileForRead(path);
+  if (!file)
+    return error("cannot read {0}: {1}", path, llvm::toString(file.takeError()));
+  auto closer = llvm::make_scope_exit([&] { std::ignore = isStandardInput || fs::closeFile(*file); });
+  Source source{isStandardInput ? "<stdin>" : path.str()};
+  if (Error failure = guarded([&] { readText(*file, source); }))
+    return failure;
+  return source;
 }
 
 Expected<std::unique_ptr<Graph>> loadGraph(StringRef path, std::optional<int64_t> assumedVersion) {

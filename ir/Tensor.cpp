@@ -2,6 +2,7 @@
 
 #include "ir/Diagnostic.h"
 #include "ir/Float16.h"
+#include "ir/Memory.h"
 
 #include <cstring>
 
@@ -56,12 +57,17 @@ std::string toString(ArrayRef<int64_t> values) {
 
 Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes) : type(dtype), allocated(true), shape(sizes) {
   constexpr uintptr_t CacheLine = 64;
+  constexpr int64_t MinTouchedBytes = 1 << 20;
   if (!checkedProduct(sizes))
-    throw std::bad_alloc();
+    throw Diagnostic({}, gradus::format("a tensor cannot have the sizes {0}", toString(sizes)));
+  int64_t bytes = byteCount();
+  claimMemory(bytes + CacheLine);
   // An aligned allocation would split the heap around each of a graph's many constants.
-  std::shared_ptr<std::byte[]> memory = std::make_shared_for_overwrite<std::byte[]>(byteCount() + CacheLine - 1);
+  std::shared_ptr<std::byte[]> memory = std::make_shared_for_overwrite<std::byte[]>(bytes + CacheLine - 1);
   elements = memory.get() + -reinterpret_cast<uintptr_t>(memory.get()) % CacheLine;
   owner = std::move(memory);
+  if (bytes >= MinTouchedBytes)
+    touchMemory(elements, bytes);
 }
 
 Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner)

@@ -24,7 +24,7 @@ class Tensor {
 public:
   /// No tensor.
   Tensor() = default;
-  /// Uninitialised elements, aligned to a cache line. Throws `std::bad_alloc`.
+  /// Uninitialised elements, aligned to a cache line. Throws a `Diagnostic` if the memory is not there.
   Tensor(DType dtype, ArrayRef<int64_t> sizes);
   /// Elements that `owner` keeps alive, such as a mapped file.
   Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner);

@@ -1,8 +1,12 @@
 #pragma once
 
 #include "train/TrainOptions.h"
+#include "train/files/Overwriting.h"
 
 namespace gradus {
+
+/// The files that the run writes.
+std::vector<FileRole> outputsOf(const TrainOptions &options);
 
 /// Refuses, before any work, an output that cannot be written, or that would replace an input or another output. Only
 /// `--save` may replace the files that the model came from. Throws a `Diagnostic`.

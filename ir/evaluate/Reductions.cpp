@@ -86,8 +86,8 @@ Tensor evaluateReduce(const Node &node, Operands operands) {
   llvm::sort(axes);
   Tensor rows = permuted(x, joined({kept, axes}));
   withWide(x.dtype(), [&]<class Wide>(Wide) {
-    std::vector<Wide> totals(result.numel(), toWide<Wide>(identityOf(combine, x.dtype())));
-    std::vector<Wide> row(x.numel() / totals.size());
+    std::vector<Wide> totals = wideBuffer(result.numel(), toWide<Wide>(identityOf(combine, x.dtype())));
+    std::vector<Wide> row = wideBuffer<Wide>(x.numel() / totals.size());
     for (auto [position, total] : llvm::enumerate(totals)) {
       load(rows, position * row.size(), llvm::MutableArrayRef<Wide>(row));
       total = std::accumulate(row.begin(), row.end(), total, [&](Wide a, Wide b) { return combined(combine, a, b); });
@@ -120,9 +120,8 @@ Tensor evaluateArgsort(const Node &node, Operands operands) {
   Tensor result(DType::Long, x.sizes());
   withWide(x.dtype(), [&]<class Wide>(Wide) {
     std::vector<Wide> values = loadAll<Wide>(x);
-    std::vector<int64_t> order;
+    std::vector<int64_t> order = wideBuffer<int64_t>(x.numel() ? x.sizes()[axis] : 0);
     forEachLine(x, axis, [&](int64_t first, int64_t stride) {
-      order.resize(x.sizes()[axis]);
       std::iota(order.begin(), order.end(), int64_t{0});
       llvm::sort(order, [&](int64_t i, int64_t j) {
         Wide a = values[first + (descending ? j : i) * stride], b = values[first + (descending ? i : j) * stride];
@@ -170,7 +169,7 @@ Tensor evaluateContract(const Node &node, Operands operands) {
   withWide(dtype, [&]<class Wide>(Wide) {
     std::vector<Wide> left = loadAll<Wide>(permuted(a, joined({batch, rows, depth, columns})));
     std::vector<Wide> right = loadAll<Wide>(permuted(b, joined({batch, depth, columns, rows})));
-    std::vector<Wide> sums(result.numel());
+    std::vector<Wide> sums = wideBuffer<Wide>(result.numel());
     for (int64_t i = 0, count = product(pick(sizes, batch)); i < count; ++i)
       multiplyMatrices(&left[i * m * k], &right[i * k * n], &sums[i * m * n], m, k, n);
     store(ArrayRef<Wide>(sums), result, 0);

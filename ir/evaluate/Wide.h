@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/Memory.h"
 #include "ir/Primitives.h"
 
 #include <cmath>
@@ -15,8 +16,13 @@ void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<int64_t> to);
 void store(ArrayRef<double> from, const Tensor &to, int64_t first);
 void store(ArrayRef<int64_t> from, const Tensor &to, int64_t first);
 
+template <class Wide> std::vector<Wide> wideBuffer(int64_t count, Wide value = 0) {
+  claimMemory(count * sizeof(Wide));
+  return std::vector<Wide>(count, value);
+}
+
 template <class Wide> std::vector<Wide> loadAll(const Tensor &from) {
-  std::vector<Wide> values(from.numel());
+  std::vector<Wide> values = wideBuffer<Wide>(from.numel());
   load(from, 0, llvm::MutableArrayRef<Wide>(values));
   return values;
 }

@@ -12,7 +12,7 @@ static Tensor untouchedZeros(const Type &type) {
   // Reading huge pages of zeros takes a fault for each 2 MiB, and no memory.
   constexpr int64_t MinPagedBytes = 256 << 10;
   if (int64_t bytes = product(type.sizes()) * byteSize(type.dtype()); bytes >= MinPagedBytes) {
-    std::shared_ptr<std::byte> pages = allocatePages(bytes);
+    std::shared_ptr<std::byte> pages = allocatePages(bytes, /*isWritten=*/false);
     return {type.dtype(), type.sizes(), pages.get(), pages};
   }
   void *memory = std::calloc(std::max<int64_t>(product(type.sizes()), 1), byteSize(type.dtype()));

@@ -32,6 +32,13 @@ Expected<UpgraderRegistry> upgradersFromFlags() {
   return registry;
 }
 
+std::vector<FileRole> upgraderFilesFromFlags() {
+  std::vector<FileRole> files;
+  for (const std::string &path : upgraderFiles)
+    files.push_back({"--upgraders", path});
+  return files;
+}
+
 Expected<std::unique_ptr<Graph>> loadCurrentGraph(StringRef path) {
   Expected<std::unique_ptr<Graph>> graph = loadGraph(path, opVersionFromFlags());
   if (!graph || ((*graph)->version == CurrentVersion && upgraderFiles.empty()))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/files/Overwriting.h"
 #include "upgraders/Registry.h"
 
 // A tool that calls any of these has the options `--op-version` and `--upgraders`.
@@ -11,6 +12,9 @@ std::optional<int64_t> opVersionFromFlags();
 
 /// The built-in upgraders, and those in the user's files.
 Expected<UpgraderRegistry> upgradersFromFlags();
+
+/// Those files, which no output may replace.
+std::vector<FileRole> upgraderFilesFromFlags();
 
 /// Reads, verifies and upgrades the graph at `path`.
 Expected<std::unique_ptr<Graph>> loadCurrentGraph(StringRef path);

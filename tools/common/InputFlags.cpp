@@ -10,6 +10,13 @@ RepeatedFlag inputFlags("inputs", "FILE", "A file of tensors for the graph's inp
 
 } // namespace
 
+std::vector<FileRole> inputFilesFromFlags() {
+  std::vector<FileRole> files;
+  for (const std::string &path : inputFlags)
+    files.push_back({"--inputs", splitNamedPath(path).second.str()});
+  return files;
+}
+
 Expected<FlagInputs> inputsFromFlags() {
   FlagInputs inputs;
   if (Error failure = settingsFromFlags().moveInto(inputs.bindings.settings))

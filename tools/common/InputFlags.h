@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/Specialize.h"
+#include "train/files/Overwriting.h"
 
 namespace gradus {
 
@@ -16,5 +17,8 @@ struct FlagInputs {
 
 /// Reads `--inputs` and `--set`. A tool that calls this has those options. Of two files with one name, the later wins.
 Expected<FlagInputs> inputsFromFlags();
+
+/// The files of `--inputs`.
+std::vector<FileRole> inputFilesFromFlags();
 
 } // namespace gradus

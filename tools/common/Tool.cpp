@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <random>
+#include <unistd.h>
 
 /// LLVM names temporary files with this. It is the one function for which the tools would need glibc 2.36, which many
 /// GPU machines lack.
@@ -22,6 +23,18 @@ Error flushStandardOutput() {
 void report(const llvm::ErrorInfoBase &failure) {
   std::string text = failure.message();
   llvm::errs() << (failure.isA<Diagnostic>() ? "" : "error: ") << StringRef(text).rtrim('\n') << '\n';
+}
+
+/// For failures inside LLVM and its allocations, which cannot be unwound. Allocates nothing.
+[[noreturn]] void exitAtOnce(const char *cause) {
+  llvm::errs() << "error: " << cause << '\n';
+  _exit(1);
+}
+
+void exitOnFatalErrors() {
+  std::set_new_handler([] { exitAtOnce("out of memory"); });
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { exitAtOnce("out of memory"); });
+  llvm::install_fatal_error_handler([](void *, const char *cause, bool) { exitAtOnce(cause); });
 }
 
 void takeOverNames() {
@@ -44,6 +57,7 @@ int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> wor
             ArrayRef<const llvm::cl::OptionCategory *> moreCategories) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  exitOnFatalErrors();
   takeOverNames();
   SmallVector<const llvm::cl::OptionCategory *> listed(moreCategories);
   listed.push_back(&toolOptions());

@@ -96,6 +96,15 @@ void printGraphs(ArrayRef<std::unique_ptr<Graph>> graphs, raw_ostream &out) {
   }
 }
 
+/// Only the graph itself may replace the graph's file.
+void checkOutputPath() {
+  FileRole output{"-o", outputPath};
+  refuseOverwriting(output, upgraderFilesFromFlags());
+  refuseOverwriting(output, inputFilesFromFlags());
+  if (dot || verifyDiagnostics || listPasses || listOperators || !reduceCommand.empty())
+    refuseOverwriting(output, graphRole(inputPath));
+}
+
 Error optimize() {
   UpgraderRegistry upgraders = throwIf(upgradersFromFlags());
   Bindings bindings = throwIf(inputsFromFlags()).bindings;
@@ -144,6 +153,7 @@ int runOpt(int argc, char **argv) {
   for (const PassEntry &entry : table)
     passFlags.getParser().addLiteralOption(entry.name, &entry, entry.summary);
   auto work = [&] {
+    checkOutputPath();
     if (listPasses)
       return writeFileAtomically(outputPath, [&](raw_ostream &out) { printPasses(table, out); });
     return listOperators ? writeFileAtomically(outputPath, printOperatorReference) : optimize();

@@ -73,10 +73,25 @@ Error writeOutputs(ArrayRef<NamedTensor> named) {
   for (const auto &[name, tensor] : named)
     if (!file.tensors.try_emplace(name, tensor).second && !(file.tensors[name] == tensor))
       return error("two results have the name '{0}': rename the input", name);
+  // A file of inputs keeps what the results do not replace.
+  auto isOutput = [](const FileRole &input) { return isSameFile(outputsPath, input.path); };
+  if (llvm::any_of(inputFilesFromFlags(), isOutput)) {
+    TensorFile inputs = throwIf(readTensorFile(outputsPath, ""));
+    file.tensors.merge(inputs.tensors);
+    file.metadata = std::move(inputs.metadata);
+  }
   return writeTensorFile(outputsPath, file);
 }
 
+void checkOutputsPath() {
+  FileRole output{"--outputs", outputsPath};
+  refuseOverwriting(output, graphRole(graphPath));
+  refuseOverwriting(output, upgraderFilesFromFlags());
+}
+
 Error run() {
+  if (outputsPath.isGiven())
+    checkOutputsPath();
   BackendChoice choice = backendFromFlags();
   std::unique_ptr<Graph> graph = throwIf(loadCurrentGraph(graphPath));
   FlagInputs inputs = throwIf(inputsFromFlags());

@@ -1,3 +1,4 @@
+#include "tools/common/GraphFlags.h"
 #include "tools/common/Tool.h"
 #include "tools/train/Console.h"
 #include "tools/train/Signals.h"
@@ -29,6 +30,8 @@ static void fillClosedStreams() {
 static Error run(Clock::time_point start) {
   fillClosedStreams();
   TrainOptions options = trainOptionsFromFlags();
+  for (const FileRole &output : outputsOf(options))
+    refuseOverwriting(output, upgraderFilesFromFlags());
   options.start = start;
   options.skipsTeardown = true;
   Console console(writesToStandardOutput(options) ? STDERR_FILENO : STDOUT_FILENO);

@@ -1,5 +1,6 @@
 #include "train/data/Batches.h"
 
+#include "ir/Memory.h"
 #include "train/data/Permutation.h"
 
 #include <numeric>
@@ -24,7 +25,9 @@ void BatchPlan::listRows(const Batch &batch, int64_t first, llvm::MutableArrayRe
 }
 
 Feeder::Feeder(ArrayRef<const Column *> columns, const BatchPlan &plan, int64_t batchRows, Threads threads)
-    : plan(plan), threads(std::move(threads)), feeds(columns.size()), rows(batchRows) {
+    : plan(plan), threads(std::move(threads)), feeds(columns.size()) {
+  claimMemory(batchRows * sizeof(int64_t));
+  rows.resize(batchRows);
   for (auto [position, column] : llvm::enumerate(columns)) {
     if (!column)
       continue;

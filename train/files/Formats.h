@@ -11,8 +11,4 @@ Tensor readIdx(ByteReader &reader);
 Tensor readNpy(ByteReader &reader);
 TensorFile readNpz(StringRef path, const Bytes &archive);
 
-inline constexpr const char *PickleAdvice =
-    "this is a PyTorch file or another pickle, which only Python can read; convert it with "
-    "safetensors.torch.save_file(torch.load(PATH), \"tensors.safetensors\")";
-
 } // namespace gradus

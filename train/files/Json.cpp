@@ -1,11 +1,14 @@
 #include "train/files/Json.h"
 
+#include "ir/Memory.h"
+
 namespace gradus {
 
 static constexpr int MaxDepth = 64;
 
 Expected<llvm::json::Value> parseJson(StringRef text) {
   int depth = 0;
+  int64_t values = 0;
   bool inString = false;
   for (size_t at = 0; at < text.size(); ++at) {
     char next = text[at];
@@ -15,9 +18,13 @@ Expected<llvm::json::Value> parseJson(StringRef text) {
       at += next == '\\';
     else
       depth += (next == '[' || next == '{') - (next == ']' || next == '}');
+    values += next == ',';
     if (depth > MaxDepth)
       return llvm::createStringError("nested more than %d deep", MaxDepth);
   }
+  // With its key, in an array or a table that has just doubled.
+  constexpr int64_t BytesPerValue = 4 * sizeof(llvm::json::Value);
+  claimMemory(text.size() + values * BytesPerValue);
   return llvm::json::parse(text);
 }
 

@@ -1,5 +1,7 @@
 #include "train/files/Formats.h"
 
+#include "ir/text/ForeignFile.h"
+
 #include "llvm/Support/DataExtractor.h"
 
 // A .npz file is a zip archive of .npy files. The offsets below are those of PKWARE's APPNOTE, section 4.3.
@@ -99,8 +101,12 @@ private:
 
 TensorFile readNpz(StringRef path, const Bytes &archive) {
   std::vector<Member> members = ZipArchive(path, archive.text).members();
-  if (llvm::any_of(members, [](const Member &member) { return member.name.ends_with(".pkl"); }))
-    throw Diagnostic({}, gradus::format("{0}: {1}", path, PickleAdvice));
+  auto isPyTorchs = [](const Member &member) {
+    return member.name.ends_with(".pkl") || member.name.ends_with("/archive_format");
+  };
+  if (llvm::any_of(members, isPyTorchs))
+    if (std::optional<std::string> description = describeForeignFile(archive.text, Wanted::Tensors))
+      throw Diagnostic({}, gradus::format("{0}: {1}", path, *description));
   TensorFile file;
   for (auto [name, method, crc, data] : members) {
     ByteReader reader(gradus::format("{0}: {1}", path, name), {data, archive.owner, archive.isMapped},

@@ -1,5 +1,6 @@
 #include "train/files/TensorFile.h"
 
+#include "ir/text/ForeignFile.h"
 #include "train/files/Formats.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -26,21 +27,10 @@ Bytes mapFile(StringRef path) {
   return {owner->getBuffer(), owner, owner->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap};
 }
 
-bool looksLikeSafetensors(StringRef start) { return start.substr(4, 5) == StringRef("\0\0\0\0{", 5); }
-
-const char *whyUnreadable(StringRef path, StringRef start) {
+std::string whyUnreadable(StringRef start) {
   if (start.empty())
     return "the file is empty";
-  if (start.starts_with("\x80"))
-    return PickleAdvice;
-  if (path.ends_with(".onnx"))
-    return "this is an ONNX model; Gradus reads TorchScript's graph text and safetensors, so export both from the "
-           "PyTorch module: str(torch.jit.trace(module, example).inlined_graph) and safetensors.torch.save_model";
-  if (start.starts_with("\x89HDF"))
-    return "this is an HDF5 file; read it with h5py and save its arrays with numpy.savez";
-  if (start.starts_with("version https://git-lfs"))
-    return "this is a Git LFS pointer; fetch the file with `git lfs pull`";
-  return "this is not a safetensors, .npy, .npz or IDX file";
+  return describeForeignFile(start, Wanted::Tensors).value_or("this is not a safetensors, .npy, .npz or IDX file");
 }
 
 std::string nameAfter(StringRef path) {
@@ -53,7 +43,6 @@ TensorFile readAnyFormat(StringRef path) {
   Bytes bytes = mapFile(path);
   Bytes start = bytes;
   Compression compression = Compression::None;
-  // A safetensors file begins with a length, which can look like any magic number.
   if (!looksLikeSafetensors(bytes.text)) {
     if (bytes.text.starts_with("PK\3\4") || bytes.text.starts_with("PK\5\6"))
       return readNpz(path, bytes);
@@ -73,7 +62,7 @@ TensorFile readAnyFormat(StringRef path) {
   else if (looksLikeSafetensors(start.text) || start.text.substr(8, 2) == "{\"")
     file = readSafetensors(reader);
   else
-    reader.refuse(whyUnreadable(path, start.text));
+    reader.refuse("{0}", whyUnreadable(start.text));
   reader.finish();
   return file;
 }

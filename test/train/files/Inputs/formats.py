@@ -71,7 +71,13 @@ GOOD = [
 
 BAD = [
     (b"", "the file is empty"),
-    (b"graph(%x : Tensor):", "not a safetensors, .npy, .npz or IDX file"),
+    (b"1,2,3\n", "not a safetensors, .npy, .npz or IDX file"),
+    (b"graph(%x : Tensor):", "this is a graph's text"),
+    (b"\x08\x07\x12\x07pytorch", "this is an ONNX model"),
+    (b"\x89HDF\r\n", "this is an HDF5 file"),
+    (pickle.dumps({"x": 1}, protocol=0), "this is a Python pickle"),
+    (gzip.compress(pickle.dumps([1])), "this is a Python pickle"),
+    (npz({"model/archive_format": b"pt2"}), "gradus.export"),
     (pickle.dumps([1]), "safetensors.torch.save_file"),
     (npz({"archive/data.pkl": b""}), "safetensors.torch.save_file"),
     (safetensors(shape=[4, 4], offsets=[0, 8], data=bytes(8)), "tensor 'x' is F32 [4, 4], which takes 64 bytes"),
@@ -97,9 +103,9 @@ BAD = [
 ]
 
 
-def check(contents, status, expected, name="x.bin"):
-    Path(name).write_bytes(contents)
-    command = ["gradus-run", "-", f"--inputs={name}", "--backend=reference"]
+def check(contents, status, expected):
+    Path("x.bin").write_bytes(contents)
+    command = ["gradus-run", "-", "--inputs=x.bin", "--backend=reference"]
     done = subprocess.run(command, input="graph(%x):\n  return (%x)", capture_output=True, text=True, check=False)
     assert done.returncode == status and expected in done.stdout + done.stderr, (expected, done)
 
@@ -108,4 +114,3 @@ for contents, expected in GOOD:
     check(contents, 0, expected)
 for contents, expected in BAD:
     check(contents, 1, expected)
-check(b"\x08\x07\x12\x07pytorch", 1, "this is an ONNX model", "model.onnx")
