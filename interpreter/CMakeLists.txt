@@ -1,4 +1,5 @@
 add_subdirectory(reference)
+add_subdirectory(runtime)
 add_subdirectory(codegen)
 add_subdirectory(cpu)
 add_subdirectory(cuda)

@@ -1,6 +1,6 @@
 #include "interpreter/cpu/Blocking.h"
 
-#include "interpreter/cpu/Sort.h"
+#include "interpreter/runtime/Sort.h"
 #include "passes/kernels/Target.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -41,7 +41,7 @@ Blocking::Blocking(const Stage &stage)
 
 int64_t scratchBytes(const Stage &stage) {
   if (stage.kind == Stage::Sort)
-    return sortScratchBytes(stage);
+    return runtime::sortScratchBytes(stage.extent(stage.inner));
   if (!stage.tile)
     return 0;
   Blocking blocking(stage);

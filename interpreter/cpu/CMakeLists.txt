@@ -1,5 +1,5 @@
 llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen)
-gradus_layer(cpu EMITS_CODE USES gradus_codegen gradus_reference ${llvm_libraries})
+gradus_layer(cpu EMITS_CODE USES gradus_codegen gradus_reference gradus_runtime ${llvm_libraries})
 
 # Cached kernels are keyed by the sources that emit them, so that no edit can meet stale machine code.
 file(GLOB emitter_sources *.cpp *.h ../codegen/*.cpp ../codegen/*.h ${PROJECT_SOURCE_DIR}/passes/kernels/Stage.*)

@@ -1,11 +1,10 @@
 #include "interpreter/cpu/CpuBackend.h"
 
 #include "interpreter/cpu/CpuState.h"
+#include "interpreter/cpu/Flow.h"
 #include "interpreter/cpu/Region.h"
 #include "interpreter/cpu/Team.h"
 #include "ir/Pages.h"
-#include "passes/Decompose.h"
-#include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
 
 #include <map>
@@ -21,14 +20,21 @@ public:
     if (options.profile)
       profiler.emplace();
     SmallVector<const Stage *> stages;
+    WorkspaceSize size;
     graph->body().walk([&](const Node &node) {
-      if (isRegion(node))
-        stages.append((regions[&node] = makeRegion(planRegion(node, machine.target, layouts)))->stagesToCompile());
+      if (!isRegion(node))
+        return;
+      BoundRegion &bound = regions[&node] = {makeRegion(planRegion(node, machine.target, layouts))};
+      bound.pointers.resize(node.capturedValues().size() + node.outputs().size());
+      bound.resultCount = node.outputs().size();
+      stages.append(bound.region->stagesToCompile());
+      bound.region->reserve(size);
     });
     library.emplace(stages, machine, team);
-    Workspace workspace = allocateWorkspace();
-    for (auto &[node, region] : regions)
-      region->prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
+    std::shared_ptr<std::byte> memory = allocatePages(size.bytes());
+    Workspace workspace{memory, memory.get(), memory.get() + size.arena, size.scratchPerThread};
+    for (auto &[node, bound] : regions)
+      bound.region->prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
 
     state.place(layouts, team);
     for (const Value *input : graph->body().inputs()) {
@@ -36,14 +42,16 @@ public:
         feedPositions.push_back(inputs.size());
       inputs.push_back(state.contains(input->name) ? state.storage(input->name) : Tensor());
     }
-    if (!bindSoleRegion())
+    if (findFallback(*graph))
       walker.emplace(*graph, Walker::Options{.runnerFor = [this](const Node &node) { return runnerFor(node); }});
+    else
+      bindFlow();
   }
 
   Expected<ArrayRef<Tensor>> run(ArrayRef<Tensor> feeds) override {
     if (profiler)
       profiler->beginRun();
-    if (Error failure = guarded([&] { walker ? walk(feeds) : runSoleRegion(feeds); }))
+    if (Error failure = guarded([&] { walker ? walk(feeds) : runFlow(feeds); }))
       return failure;
     return results;
   }
@@ -53,56 +61,58 @@ public:
   }
 
 private:
-  Workspace allocateWorkspace() const {
-    // Neighbouring threads' scratch is a page apart, beyond the reach of the processor's prefetching.
-    constexpr int64_t Page = 4096;
-    int64_t arena = 0, scratch = 0, threads = 1;
-    for (const auto &[node, region] : regions) {
-      arena = std::max<int64_t>(arena, llvm::alignTo(region->arenaBytes(), Page));
-      scratch = std::max<int64_t>(scratch, llvm::alignTo(region->scratchPerThread(), Page) + Page);
-      threads = std::max<int64_t>(threads, region->threads());
+  struct BoundRegion {
+    std::unique_ptr<Region> region;
+    /// To what it captures, then to its results.
+    std::vector<std::byte *> pointers;
+    size_t resultCount = 0;
+
+    void run(Team &team) {
+      region->run(team, ArrayRef(pointers).drop_back(resultCount), ArrayRef(pointers).take_back(resultCount));
     }
-    std::shared_ptr<std::byte> memory = allocatePages(arena + threads * scratch);
-    return {memory, memory.get(), memory.get() + arena, scratch};
-  }
+  };
 
   static Tensor allocate(const Value &value) { return {value.type.dtype(), value.type.sizes()}; }
 
-  /// A graph that is one region, as most are, runs with everything bound beforehand and no allocation.
-  bool bindSoleRegion() {
-    if (regions.size() != 1 || llvm::any_of(graph->body().nodes(), [](const Node &node) {
-          return !isRegion(node) && node.primitive() != Primitive::Constant;
-        }))
-      return false;
-    const Node &node = *regions.begin()->first;
-    for (const Value *value : node.capturedValues()) {
-      const auto *feed = value->node() ? feedPositions.end() : llvm::find(feedPositions, value->index());
-      if (feed != feedPositions.end())
-        capturedFeeds.emplace_back(captured.size(), feed - feedPositions.begin());
-      captured.push_back(value->node() ? *value->constantTensor() : inputs[value->index()]);
+  /// A graph of static sizes, as most are, runs with everything bound beforehand and no allocation.
+  void bindFlow() {
+    Flow flow = planFlow(*graph, tables);
+    actions = flow.actions;
+    for (const Node *node : flow.regions)
+      numberedRegions.push_back(&regions.at(node));
+    for (auto [given, bytes] : flow.variables) {
+      if (!given)
+        cells.emplace_back(DType::Byte, bytes);
+      else
+        cells.push_back(given->node() ? *given->constantTensor() : inputs[given->index()]);
+      variables.push_back(cells.back().data());
     }
-    for (const Value *output : node.outputs())
-      outputs.push_back(allocate(*output));
-    for (const Value *result : graph->body().results())
-      results.push_back(outputs[result->index()]);
-    return true;
+    for (auto [variable, result] : llvm::zip(flow.results, graph->body().results()))
+      variables[variable] = results.emplace_back(cells[variable] = allocate(*result)).data();
   }
 
-  void runSoleRegion(ArrayRef<Tensor> feeds) {
-    for (auto [position, feed] : capturedFeeds)
-      captured[position] = feeds[feed];
-    regions.begin()->second->run(team, captured, outputs);
+  void runFlow(ArrayRef<Tensor> feeds) {
+    for (auto [position, feed] : llvm::zip(feedPositions, feeds))
+      variables[position] = feed.data();
+    runtime::run(tables.tables(), actions, variables.data(), [&](int64_t number, runtime::Span<int32_t> operands) {
+      BoundRegion &bound = *numberedRegions[number];
+      for (auto [pointer, operand] : llvm::zip(bound.pointers, operands))
+        runtime::refresh(pointer, variables[operand]);
+      bound.run(team);
+      return true;
+    });
   }
 
   Walker::Runner runnerFor(const Node &node) {
     if (!isRegion(node))
       return profiler ? profiler->timedReference(node, true) : Walker::Runner();
-    return
-        [this, &node, &region = regions.at(&node)](ArrayRef<Tensor> operands, llvm::MutableArrayRef<Tensor> produced) {
-          for (auto [tensor, output] : llvm::zip(produced, node.outputs()))
-            tensor = allocate(*output);
-          region->run(team, operands, produced);
-        };
+    return [this, &node, &bound = regions.at(&node)](auto operands, auto produced) {
+      for (auto [tensor, output] : llvm::zip(produced, node.outputs()))
+        tensor = allocate(*output);
+      for (auto [pointer, tensor] : llvm::zip(bound.pointers, llvm::concat<Tensor>(operands, produced)))
+        runtime::refresh(pointer, tensor.data());
+      bound.run(team);
+    };
   }
 
   void walk(ArrayRef<Tensor> feeds) {
@@ -118,12 +128,18 @@ private:
   CpuState &state;
   Team &team;
   std::optional<Profiler> profiler;
-  std::map<const Node *, std::unique_ptr<Region>> regions;
+  std::map<const Node *, BoundRegion> regions;
   std::optional<KernelLibrary> library;
-  std::optional<Walker> walker;
-  std::vector<Tensor> inputs, captured, outputs, results;
+  std::vector<Tensor> inputs, results;
   SmallVector<unsigned> feedPositions;
-  SmallVector<std::pair<unsigned, unsigned>> capturedFeeds; ///< Its position among the captured, and among the feeds.
+
+  /// Without it, the flow runs.
+  std::optional<Walker> walker;
+  TableWriter tables;
+  runtime::List<runtime::Action> actions;
+  std::vector<BoundRegion *> numberedRegions;
+  std::vector<Tensor> cells;
+  std::vector<std::byte *> variables;
 };
 
 class CpuBackend : public Backend {
@@ -145,10 +161,7 @@ public:
     Error failure = guarded([&] {
       requireWritesInState(*graph, state);
       StateLayouts layouts = state.layouts();
-      throwIf(decompose(*graph));
-      throwIf(simplify(*graph));
-      throwIf(chooseLayouts(*graph, machine.target, layouts));
-      throwIf(fuse(*graph, layouts));
+      formRegions(*graph, machine.target, layouts);
       program = std::make_unique<CpuProgram>(std::move(graph), state, layouts, machine, team, options, makeRegion);
     });
     if (failure)

@@ -7,8 +7,8 @@ namespace gradus {
 class Region;
 struct Plan;
 
-/// Compiles every node of static sizes to vector code for this processor. Branches, loops and nodes whose sizes the
-/// data decide are left to the reference interpreter.
+/// Compiles every node of static sizes to vector code for this processor. Nodes whose sizes the data decide are left
+/// to the reference interpreter.
 Expected<std::unique_ptr<Backend>> createCpuBackend(const BackendOptions &options);
 
 /// For tests, which look at the plans and guard their buffers.

@@ -16,22 +16,21 @@ using enum Transfer::Direction;
 /// Threads that shared a smaller tensor would wait for the same huge pages.
 constexpr int64_t MinSharedBytes = 4 << 20;
 
+} // namespace
+
 bool isAllZeroBits(const Tensor &tensor) {
   const std::byte *bytes = tensor.data();
   return !tensor.numel() || (*bytes == std::byte{0} && !std::memcmp(bytes, bytes + 1, tensor.byteCount() - 1));
 }
 
-/// An odd number of cache lines, so that a weight and its moments do not share cache sets.
-int64_t bytesFor(const Tensor &tensor, const Layout &layout) {
+int64_t placedBytes(const Tensor &tensor, const Layout &layout) {
   return (llvm::divideCeil(layout.span(tensor.sizes()) * byteSize(tensor.dtype()), CacheLine) | 1) * CacheLine;
 }
-
-} // namespace
 
 void CpuState::set(StringRef name, Tensor tensor) {
   Entry &entry = tensors[name];
   if (entry.layout)
-    Transfer(tensor, entry.tensor, *entry.layout, ToLayout).run();
+    Transfer(tensor.sizes(), *entry.layout, ToLayout).run(tensor, entry.tensor);
   else
     entry.tensor = std::move(tensor);
 }
@@ -41,7 +40,7 @@ Tensor CpuState::get(StringRef name) const {
   if (!entry.layout)
     return entry.tensor.clone();
   Tensor copy(entry.tensor.dtype(), entry.tensor.sizes());
-  Transfer(entry.tensor, copy, *entry.layout, FromLayout).run();
+  Transfer(copy.sizes(), *entry.layout, FromLayout).run(entry.tensor, copy);
   return copy;
 }
 
@@ -58,7 +57,7 @@ void CpuState::place(const StateLayouts &chosen, Team &team) {
   for (auto &named : tensors)
     if (const std::optional<Layout> &layout = chosen.find(named.getKey())->second; layout && !named.second.layout) {
       moving.emplace_back(&named.second, &*layout);
-      total += bytesFor(named.second.tensor, *layout);
+      total += placedBytes(named.second.tensor, *layout);
     }
   // A tensor exists twice until it has moved, so the largest go while little else is resident.
   std::ranges::sort(moving, std::greater(), [](const auto &move) { return move.first->tensor.byteCount(); });
@@ -68,7 +67,7 @@ void CpuState::place(const StateLayouts &chosen, Team &team) {
     const Entry *to;
 
     void run(unsigned index, unsigned count) const {
-      Transfer(from, to->tensor, *to->layout, ToLayout).run(index, count);
+      Transfer(from.sizes(), *to->layout, ToLayout).run(from, to->tensor, index, count);
     }
   };
   std::vector<Copy> small;
@@ -78,7 +77,7 @@ void CpuState::place(const StateLayouts &chosen, Team &team) {
   for (auto [entry, layout] : moving) {
     Copy copy{entry->tensor, entry};
     *entry = {Tensor(copy.from.dtype(), copy.from.sizes(), next, memory), *layout};
-    next += bytesFor(copy.from, *layout);
+    next += placedBytes(copy.from, *layout);
     if (isAllZeroBits(copy.from))
       continue;
     if (copy.from.byteCount() >= MinSharedBytes) {

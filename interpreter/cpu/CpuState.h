@@ -31,4 +31,9 @@ private:
   llvm::StringMap<Entry> tensors;
 };
 
+bool isAllZeroBits(const Tensor &tensor);
+/// What a tensor takes of the state's memory: an odd number of cache lines, so that a weight and its moments do not
+/// share cache sets.
+int64_t placedBytes(const Tensor &tensor, const Layout &layout);
+
 } // namespace gradus

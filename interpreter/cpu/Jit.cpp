@@ -12,6 +12,8 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <atomic>
+
 namespace gradus {
 namespace {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "interpreter/cpu/Kernel.h"
 #include "interpreter/cpu/Machine.h"
+#include "interpreter/runtime/Kernel.h"
 #include "passes/kernels/Stage.h"
 
 namespace llvm::orc {

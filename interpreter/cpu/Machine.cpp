@@ -1,10 +1,10 @@
 #include "interpreter/cpu/Machine.h"
 
+#include "interpreter/runtime/Team.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Threading.h"
 #include "llvm/TargetParser/Host.h"
 
 #include <sys/syscall.h>
@@ -38,16 +38,6 @@ bool requestMatrixRegisters() {
 #endif
 }
 
-unsigned usableCores() {
-  unsigned cores = llvm::hardware_concurrency().compute_thread_count();
-  auto file = llvm::MemoryBuffer::getFileAsStream("/sys/fs/cgroup/cpu.max");
-  auto [quotaText, periodText] = (file ? (*file)->getBuffer().trim() : "").split(' ');
-  uint64_t quota = 0, period = 0;
-  if (llvm::to_integer(quotaText, quota) && llvm::to_integer(periodText, period) && period)
-    cores = std::clamp<uint64_t>(quota / period, 1, cores);
-  return cores;
-}
-
 } // namespace
 
 Expected<Machine> hostMachine(unsigned threads) {
@@ -62,7 +52,7 @@ Expected<Machine> hostMachine(unsigned threads) {
 
   Machine machine{tiles == std::end(TileSets) ? Target{.vectorBytes = 16} : tiles->target,
                   llvm::sys::getHostCPUName().str()};
-  machine.target.threads = threads ? threads : usableCores();
+  machine.target.threads = threads ? threads : runtime::usableCores();
   machine.hasDotInstruction = machine.target.hasBFloat16Dot && features.lookup("avx512bf16");
   machine.hasMatrixInstructions = machine.target.hasMatrixUnit && features.lookup("amx-bf16");
   machine.target.roundsToBFloat16 = machine.hasDotInstruction;

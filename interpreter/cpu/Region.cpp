@@ -1,40 +1,20 @@
 #include "interpreter/cpu/Region.h"
 
 #include "interpreter/cpu/Blocking.h"
-#include "interpreter/cpu/Sort.h"
 #include "interpreter/cpu/Team.h"
 #include "ir/Evaluate.h"
+#include "passes/Decompose.h"
+#include "passes/Simplify.h"
+#include "passes/kernels/Fuse.h"
 
-#include <cstring>
+#include <bit>
 
 namespace gradus {
 namespace {
 
-/// Makes this thread take subnormal floats for zero, until the scope ends.
-class FlushSubnormals {
-public:
-  explicit FlushSubnormals(bool isWanted) { write(isWanted ? saved | Bits : saved); }
-  ~FlushSubnormals() { write(saved); }
-
-private:
-#if defined(__x86_64__)
-  static constexpr uint64_t Bits = 0x8040;
-  static uint64_t read() { return __builtin_ia32_stmxcsr(); }
-  static void write(uint64_t mode) { __builtin_ia32_ldmxcsr(mode); }
-#else
-  static constexpr uint64_t Bits = 1 << 24;
-  static uint64_t read() {
-    uint64_t mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-  }
-  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#endif
-  uint64_t saved = read();
-};
+using runtime::Address;
 
 KernelProfile describe(const Launch &launch) {
-
   const Stage &stage = launch.stage;
   KernelProfile profile{.location = launch.kernel->location, .scope = launch.kernel->scope};
   int64_t columns = stage.hasColumns() ? stage.extent(stage.panels) * stage.extent(stage.vector) : 1;
@@ -48,13 +28,91 @@ KernelProfile describe(const Launch &launch) {
   return profile;
 }
 
+Address addressOf(const Buffer &buffer, int64_t offset = 0, int64_t parts = 1) {
+  auto number = static_cast<int32_t>(buffer.offset);
+  switch (buffer.place) {
+  case Buffer::Captured: return {Address::Captured, number, offset};
+  case Buffer::Result: return {Address::Result, number, offset};
+  case Buffer::Arena: return {Address::Arena, 0, buffer.offset + offset};
+  case Buffer::Share: return {Address::Share, 0, buffer.offset + offset, buffer.bytes / parts};
+  case Buffer::Chunk: return {Address::Chunk, 0, buffer.offset + offset, buffer.bytes / parts};
+  }
+  llvm_unreachable("every place is listed");
+}
+
+runtime::Sort tabulateSort(const Stage &stage, TableWriter &tables) {
+  const Store &store = stage.stores[0];
+  const Expr &load = stage.exprs[store.value];
+  auto loopOf = [&](int variable) {
+    return runtime::Loop{stage.extent(variable), load.index.factorOf(variable), store.index.factorOf(variable)};
+  };
+  return {.rows = tables.add(llvm::to_vector(llvm::map_range(llvm::reverse(stage.rows), loopOf))),
+          .axis = loopOf(stage.inner[0]),
+          .keySlot = load.source,
+          .orderSlot = store.slot,
+          .isFloating = load.dtype == DType::Double,
+          .isDescending = stage.descending};
+}
+
 } // namespace
 
-Region::Region(Plan planned) : plan(std::move(planned)) {
-  for (const Group &group : plan.groups)
-    threadCount = std::max(threadCount, group.threads());
+void formRegions(Graph &graph, const Target &target, StateLayouts &layouts) {
+  throwIf(decompose(graph));
+  throwIf(simplify(graph));
+  throwIf(chooseLayouts(graph, target, layouts));
+  throwIf(fuse(graph, layouts));
+}
+
+runtime::Region tabulate(const Plan &plan, TableWriter &tables, function_ref<int32_t(const Stage &)> numberOf) {
+  runtime::Region region{.localBytes = plan.localBytes, .threads = 1};
+  std::vector<runtime::Group> groups;
+  for (const Group &group : plan.groups) {
+    SmallVector<runtime::Call, 4> calls;
+    for (int number : group.launches) {
+      const Stage &stage = plan.launches[number].stage;
+      SmallVector<Address, 8> slots;
+      for (auto [slot, buffer] : llvm::zip(stage.slots, plan.launches[number].buffers))
+        slots.push_back(addressOf(plan.buffers[buffer], slot.offset * byteSize(slot.dtype), group.parts));
+      region.maxSlots = std::max<uint32_t>(region.maxSlots, slots.size());
+      runtime::Call call{.launch = number,
+                         .slots = tables.add(slots),
+                         .unitsPerPart = (stage.rows.empty() ? stage.columnCount() : stage.rowCount()) / group.parts,
+                         .columnCount = stage.columnCount(),
+                         .columnStep = static_cast<int32_t>(stage.columnStep()),
+                         .hasRows = !stage.rows.empty()};
+      if (stage.kind == Stage::Sort)
+        call.sort = tables.add(ArrayRef(tabulateSort(stage, tables)));
+      else
+        call.kernel = numberOf(stage);
+      calls.push_back(call);
+    }
+    groups.push_back({tables.add(calls), group.parts, group.chunk, group.rowThreads, group.columnThreads,
+                      group.needsBarrier, group.isGuarded});
+    region.threads = std::max(region.threads, group.threads());
+  }
+  region.groups = tables.add(groups);
+
+  SmallVector<Address> reports;
+  for (const Plan::Check &check : plan.checks)
+    reports.push_back(addressOf(plan.buffers[check.report]));
+  region.reports = tables.add(reports);
+  SmallVector<runtime::Copy, 4> copies;
+  for (auto [from, to] : plan.copies)
+    copies.push_back({addressOf(plan.buffers[from]), addressOf(plan.buffers[to]), plan.buffers[from].bytes});
+  region.copies = tables.add(copies);
+  return region;
+}
+
+void WorkspaceSize::include(const Plan &plan) {
+  // Neighbouring threads' scratch is a page apart, beyond the reach of the processor's prefetching.
+  constexpr int64_t Page = 4096;
+  int64_t kernelScratch = 0;
   for (const Launch &launch : plan.launches)
     kernelScratch = std::max(kernelScratch, scratchBytes(launch.stage));
+  arena = std::max<int64_t>(arena, llvm::alignTo(plan.arenaBytes, Page));
+  scratchPerThread = std::max<int64_t>(scratchPerThread, llvm::alignTo(plan.localBytes + kernelScratch, Page) + Page);
+  for (const Group &group : plan.groups)
+    threads = std::max(threads, group.threads());
 }
 
 SmallVector<const Stage *> Region::stagesToCompile() const {
@@ -65,116 +123,44 @@ SmallVector<const Stage *> Region::stagesToCompile() const {
   return stages;
 }
 
-void Region::prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *timer,
+void Region::prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *times,
                      bool flushesSubnormals) {
-  memory = workspace;
-  profiler = timer;
-  flushes = flushesSubnormals;
-  bases.clear();
-  external.clear();
-  for (auto [number, buffer] : llvm::enumerate(plan.buffers)) {
-    bool isExternal = buffer.place == Buffer::Captured || buffer.place == Buffer::Result;
-    bases.push_back(isExternal ? nullptr
-                               : (buffer.place == Buffer::Arena ? memory.arena : memory.scratch) + buffer.offset);
-    if (isExternal)
-      external.push_back(number);
-  }
-  calls.resize(plan.launches.size());
+  memory = workspace.memory;
+  profiler = times;
+  tables = {};
+  kernels.clear();
+  table = tabulate(plan, tables, [&](const Stage &stage) {
+    kernels.push_back(library.kernelOf(stage));
+    return kernels.size() - 1;
+  });
+  frame = {.tables = tables.tables(),
+           .kernels = kernels.data(),
+           .arena = workspace.arena,
+           .scratch = workspace.scratch,
+           .scratchPerThread = workspace.scratchPerThread,
+           .flushesSubnormals = flushesSubnormals};
+  if (!profiler)
+    return;
+  frame.stopwatch = this;
+  profiles.resize(plan.launches.size());
   for (const Group &group : plan.groups)
-    for (int number : group.launches) {
-      const Launch &launch = plan.launches[number];
-      const Stage &stage = launch.stage;
-      Call &call = calls[number];
-      call = {&stage,
-              library.kernelOf(stage),
-              {},
-              (stage.rows.empty() ? stage.columnCount() : stage.rowCount()) / group.parts,
-              stage.columnCount(),
-              profiler ? profiler->add(describe(launch)) : 0};
-      for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
-        call.pointers.push_back({buffer, slot.offset * byteSize(slot.dtype), plan.buffers[buffer].place,
-                                 plan.buffers[buffer].bytes / group.parts});
-    }
-  if (profiler && threadCount > 1)
+    for (int launch : group.launches)
+      profiles[launch] = profiler->add(describe(plan.launches[launch]));
+  if (table.threads > 1)
     waitProfile = profiler->add({.name = "wait for threads"});
 }
 
-void Region::call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
-                  int64_t partEnd) {
-  int64_t ownScratch = thread * memory.scratchPerThread;
-  SmallVector<std::byte *, 32> slots;
-  for (const Pointer &pointer : call.pointers) {
-    // A kernel addresses a whole tensor, so its pointer is set back by the parts that the scratch does not hold.
-    std::byte *&slot = slots.emplace_back(bases[pointer.buffer] + pointer.offset);
-    if (pointer.place == Buffer::Chunk || pointer.place == Buffer::Share)
-      slot += ownScratch - (pointer.place == Buffer::Chunk ? partBegin : shareBegin) * pointer.bytesPerPart;
-  }
-  std::byte *scratch = memory.scratch + ownScratch + plan.localBytes;
-  int64_t begin = partBegin * call.unitsPerPart, end = partEnd * call.unitsPerPart;
-  if (!call.kernel)
-    return runSort(*call.stage, slots.data(), begin, end, scratch);
-  if (call.stage->rows.empty())
-    return call.kernel(slots.data(), 0, 1, begin, end, scratch);
-  if (group.columnThreads == 1)
-    return call.kernel(slots.data(), begin, end, 0, call.columnCount, scratch);
-  int64_t step = call.stage->columnStep(), steps = llvm::divideCeil(call.columnCount, step);
-  auto boundary = [&](unsigned share) {
-    return std::min(steps * share / group.columnThreads * step, call.columnCount);
-  };
-  unsigned share = thread % group.columnThreads;
-  call.kernel(slots.data(), begin, end, boundary(share), boundary(share + 1), scratch);
-}
-
-void Region::runGroup(const Group &group, unsigned thread) {
-  unsigned share = thread / group.columnThreads;
-  if (share >= group.rowThreads)
+void Region::run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
+  runtime::refresh(frame.captured, captured.data());
+  runtime::refresh(frame.results, results.data());
+  runtime::FailedCheck failure;
+  team.lend(table.threads, [&](runtime::Team &lent) { failure = runtime::run(table, frame, lent, table.threads); });
+  if (!failure)
     return;
-  int64_t begin = group.parts * share / group.rowThreads, end = group.parts * (share + 1) / group.rowThreads;
-  for (int64_t part = begin; part < end; part += group.chunk)
-    for (int launch : group.launches) {
-      Profiler::Timer timer(thread == 0 ? profiler : nullptr, calls[launch].profile);
-      call(calls[launch], group, thread, begin, part, std::min(part + group.chunk, end));
-    }
-}
-
-const Plan::Check *Region::firstFailedCheck() const {
-  for (const Plan::Check &check : plan.checks)
-    if (*reinterpret_cast<const int64_t *>(bases[check.report]))
-      return &check;
-  return nullptr;
-}
-
-void Region::work(Team &team, unsigned thread) {
-  FlushSubnormals mode(flushes);
-  for (const Group &group : plan.groups) {
-    if (group.needsBarrier && threadCount > 1) {
-      Profiler::Timer timer(thread == 0 ? profiler : nullptr, waitProfile);
-      team.barrier();
-    }
-    if (group.isGuarded && firstFailedCheck())
-      return;
-    runGroup(group, thread);
-  }
-}
-
-void Region::run(Team &team, ArrayRef<Tensor> captured, ArrayRef<Tensor> results) {
-  for (int number : external) {
-    const Buffer &buffer = plan.buffers[number];
-    // The other threads keep this array in their caches as long as it is not written.
-    if (std::byte *data = (buffer.place == Buffer::Result ? results : captured)[buffer.offset].data();
-        data != bases[number])
-      bases[number] = data;
-  }
-  for (const Plan::Check &check : plan.checks)
-    std::memset(bases[check.report], 0, sizeof(int64_t));
-  team.run(threadCount, [&](unsigned thread) { work(team, thread); });
-  if (const Plan::Check *check = firstFailedCheck()) {
-    DType dtype = check->node->output()->type.dtype();
-    Tensor report(isFloating(dtype) ? DType::Double : DType::Long, {2}, bases[check->report], memory.memory);
-    throw failedCheck(*check->node, report.get(1).to(dtype));
-  }
-  for (const Plan::Copy &copy : plan.copies)
-    std::memcpy(bases[copy.to], bases[copy.from], plan.buffers[copy.from].bytes);
+  const Node &check = *plan.checks[failure.number].node;
+  DType dtype = check.output()->type.dtype();
+  Scalar offender = isFloating(dtype) ? Scalar(std::bit_cast<double>(failure.offender)) : Scalar(failure.offender);
+  throw failedCheck(check, offender.to(dtype));
 }
 
 } // namespace gradus

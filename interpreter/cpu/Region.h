@@ -1,12 +1,29 @@
 #pragma once
 
 #include "interpreter/cpu/Jit.h"
+#include "interpreter/cpu/TableWriter.h"
 #include "interpreter/reference/Profiler.h"
+#include "interpreter/runtime/Region.h"
 #include "passes/kernels/Plan.h"
 
 namespace gradus {
 
-/// The memory that a program's regions take turns to use.
+/// Runs the passes from `decompose` to `fuse` on a specialized graph. Throws a `Diagnostic`.
+void formRegions(Graph &graph, const Target &target, StateLayouts &layouts);
+
+/// Writes a plan as the runtime reads it. `numberOf` gives a stage's place among the frame's kernels.
+runtime::Region tabulate(const Plan &plan, TableWriter &tables, function_ref<int32_t(const Stage &)> numberOf);
+
+/// The memory that plans take turns to use: an arena, then each thread's scratch.
+struct WorkspaceSize {
+  int64_t arena = 0;
+  int64_t scratchPerThread = 0;
+  unsigned threads = 1;
+
+  void include(const Plan &plan);
+  int64_t bytes() const { return arena + threads * scratchPerThread; }
+};
+
 struct Workspace {
   std::shared_ptr<std::byte> memory;
   std::byte *arena = nullptr;
@@ -15,57 +32,37 @@ struct Workspace {
 };
 
 /// Runs a plan on a team. Tests derive from this to move the buffers between guard pages.
-class Region {
+class Region : private runtime::Stopwatch {
 public:
-  explicit Region(Plan plan);
+  explicit Region(Plan plan) : plan(std::move(plan)) {}
   virtual ~Region() = default;
 
   SmallVector<const Stage *> stagesToCompile() const;
-  int64_t arenaBytes() const { return plan.arenaBytes; }
-  int64_t scratchPerThread() const { return plan.localBytes + kernelScratch; }
-  unsigned threads() const { return threadCount; }
+  void reserve(WorkspaceSize &size) const { size.include(plan); }
 
   /// `profiler` may be null. With `flushesSubnormals`, the kernels take subnormal floats for 0, which is faster. May be
   /// called again.
   virtual void prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *profiler,
                        bool flushesSubnormals);
   /// Throws a `Diagnostic` if a check fails, and then leaves the state as it was.
-  virtual void run(Team &team, ArrayRef<Tensor> captured, ArrayRef<Tensor> results);
+  virtual void run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results);
 
 protected:
   Plan plan;
 
 private:
-  struct Pointer {
-    int buffer;
-    int64_t offset;
-    Buffer::Place place;
-    int64_t bytesPerPart;
-  };
-  struct Call {
-    const Stage *stage;
-    Kernel kernel; ///< Null for a sort.
-    SmallVector<Pointer> pointers;
-    int64_t unitsPerPart; ///< Rows, or columns if there are no rows.
-    int64_t columnCount;
-    size_t profile;
-  };
+  void start(int32_t launch) override { timer.emplace(profiler, launch == Wait ? waitProfile : profiles[launch]); }
+  void stop() override { timer.reset(); }
 
-  void work(Team &team, unsigned thread);
-  void runGroup(const Group &group, unsigned thread);
-  void call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
-            int64_t partEnd);
-  const Plan::Check *firstFailedCheck() const;
-
-  unsigned threadCount = 1;
-  int64_t kernelScratch = 0;
-  std::vector<Call> calls;
-  std::vector<std::byte *> bases;
-  SmallVector<int> external;
-  Workspace memory;
+  TableWriter tables;
+  runtime::Region table{};
+  runtime::Frame frame;
+  std::vector<Kernel> kernels;
+  std::shared_ptr<std::byte> memory;
   Profiler *profiler = nullptr;
+  std::optional<Profiler::Timer> timer;
+  std::vector<size_t> profiles; ///< For each launch.
   size_t waitProfile = 0;
-  bool flushes = false;
 };
 
 } // namespace gradus

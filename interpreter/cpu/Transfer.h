@@ -1,5 +1,6 @@
 #pragma once
 
+#include "interpreter/runtime/Transfer.h"
 #include "ir/Tensor.h"
 #include "passes/kernels/Strides.h"
 
@@ -10,22 +11,14 @@ class Transfer {
 public:
   enum class Direction : uint8_t { ToLayout, FromLayout };
 
-  struct Loop {
-    int64_t trips;
-    int64_t fromStride;
-    int64_t toStride;
-  };
+  Transfer(ArrayRef<int64_t> sizes, const Layout &layout, Direction direction);
 
-  /// The tensors must outlive this.
-  Transfer(const Tensor &from, const Tensor &to, const Layout &layout, Direction direction);
-
+  ArrayRef<runtime::Loop> loops() const { return nest; }
   /// Copies one of `count` parts, which lie one after the other in the destination.
-  void run(unsigned index = 0, unsigned count = 1) const;
+  void run(const Tensor &from, const Tensor &to, unsigned index = 0, unsigned count = 1) const;
 
 private:
-  const Tensor &from;
-  const Tensor &to;
-  SmallVector<Loop> loops; ///< From the destination's outermost.
+  SmallVector<runtime::Loop> nest;
 };
 
 } // namespace gradus

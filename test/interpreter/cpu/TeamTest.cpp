@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <numeric>
 #include <set>
+#include <thread>
 
 namespace gradus {
 namespace {

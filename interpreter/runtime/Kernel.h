@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "interpreter/runtime/System.h"
 
 namespace gradus {
 

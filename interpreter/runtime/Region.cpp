@@ -1,0 +1,122 @@
+#include "interpreter/runtime/Region.h"
+
+namespace gradus::runtime {
+namespace {
+
+/// Makes this thread take subnormal floats for zero, until the scope ends.
+class FlushSubnormals {
+public:
+  explicit FlushSubnormals(bool isWanted) { write(isWanted ? saved | Bits : saved); }
+  ~FlushSubnormals() { write(saved); }
+
+private:
+#if defined(__x86_64__)
+  static constexpr uint64_t Bits = 0x8040;
+  static uint64_t read() { return __builtin_ia32_stmxcsr(); }
+  static void write(uint64_t mode) { __builtin_ia32_ldmxcsr(mode); }
+#else
+  static constexpr uint64_t Bits = 1 << 24;
+  static uint64_t read() {
+    uint64_t mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#endif
+  uint64_t saved = read();
+};
+
+/// Of what all threads share.
+std::byte *locate(const Frame &frame, const Address &address) {
+  if (address.place == Address::Arena)
+    return frame.arena + address.offset;
+  return (address.place == Address::Captured ? frame.captured : frame.results)[address.number] + address.offset;
+}
+
+FailedCheck firstFailedCheck(const Region &region, const Frame &frame) {
+  Span<Address> reports = frame.tables[region.reports];
+  for (int64_t number = 0; number < reports.size; ++number)
+    if (const auto *report = reinterpret_cast<const int64_t *>(locate(frame, reports[number])); report[0])
+      return {number, report[1]};
+  return {};
+}
+
+/// One thread's way through a region.
+struct Worker {
+  const Region &region;
+  const Frame &frame;
+  Stopwatch *stopwatch;
+  std::byte **slots;
+
+  template <class Work> void timed(int32_t launch, Work work) const {
+    if (stopwatch)
+      stopwatch->start(launch);
+    work();
+    if (stopwatch)
+      stopwatch->stop();
+  }
+
+  void call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
+            int64_t partEnd) const {
+    std::byte *own = frame.scratch + thread * frame.scratchPerThread, **slot = slots;
+    for (const Address &address : frame.tables[call.slots]) {
+      // A kernel addresses a whole tensor, so its pointer is set back by the parts that the scratch does not hold.
+      int64_t absent = (address.place == Address::Chunk ? partBegin : shareBegin) * address.bytesPerPart;
+      *slot++ = address.place >= Address::Share ? own + (address.offset - absent) : locate(frame, address);
+    }
+    std::byte *scratch = own + region.localBytes;
+    int64_t begin = partBegin * call.unitsPerPart, end = partEnd * call.unitsPerPart;
+    if (call.sort.size)
+      return runSort(frame.tables, frame.tables[call.sort][0], slots, begin, end, scratch);
+    Kernel kernel = frame.kernels[call.kernel];
+    if (!call.hasRows)
+      return kernel(slots, 0, 1, begin, end, scratch);
+    if (group.columnThreads == 1)
+      return kernel(slots, begin, end, 0, call.columnCount, scratch);
+    int64_t steps = (call.columnCount + call.columnStep - 1) / call.columnStep;
+    auto boundary = [&](unsigned share) {
+      return min(steps * share / group.columnThreads * call.columnStep, call.columnCount);
+    };
+    unsigned share = thread % group.columnThreads;
+    kernel(slots, begin, end, boundary(share), boundary(share + 1), scratch);
+  }
+
+  void runShare(const Group &group, unsigned thread) const {
+    unsigned share = thread / group.columnThreads;
+    int64_t begin = group.parts * share / group.rowThreads, end = group.parts * (share + 1) / group.rowThreads;
+    for (int64_t part = begin; part < end; part += group.chunk)
+      for (const Call &next : frame.tables[group.calls])
+        timed(next.launch, [&] { call(next, group, thread, begin, part, min(part + group.chunk, end)); });
+  }
+
+  void run(Team &team, unsigned index, unsigned count) const {
+    FlushSubnormals mode(frame.flushesSubnormals);
+    for (const Group &group : frame.tables[region.groups]) {
+      if (group.needsBarrier && count > 1)
+        timed(Stopwatch::Wait, [&] { team.barrier(); });
+      if (group.isGuarded && firstFailedCheck(region, frame))
+        return;
+      for (unsigned thread = index; thread < group.rowThreads * group.columnThreads; thread += count)
+        runShare(group, thread);
+    }
+  }
+};
+
+} // namespace
+
+FailedCheck run(const Region &region, const Frame &frame, Team &team, unsigned threads) {
+  for (const Address &report : frame.tables[region.reports])
+    *reinterpret_cast<int64_t *>(locate(frame, report)) = 0;
+  threads = min(threads, region.threads);
+  team.run(threads, [&region, &frame, &team, threads](unsigned index) {
+    auto **slots = static_cast<std::byte **>(__builtin_alloca(region.maxSlots * sizeof(std::byte *)));
+    Worker{region, frame, index == 0 ? frame.stopwatch : nullptr, slots}.run(team, index, threads);
+  });
+  if (FailedCheck failure = firstFailedCheck(region, frame))
+    return failure;
+  for (const Copy &copy : frame.tables[region.copies])
+    __builtin_memcpy(locate(frame, copy.to), locate(frame, copy.from), copy.bytes);
+  return {};
+}
+
+} // namespace gradus::runtime

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "interpreter/runtime/Kernel.h"
+#include "interpreter/runtime/Sort.h"
+#include "interpreter/runtime/Team.h"
+
+// A `Plan` (passes/kernels/Plan.h, which explains the terms) with nothing left of the graph.
+
+namespace gradus::runtime {
+
+struct Address {
+  enum Place : int32_t { Captured, Result, Arena, Share, Chunk };
+  Place place;
+  int32_t number; ///< Of a captured value or a result.
+  int64_t offset;
+  int64_t bytesPerPart;
+};
+
+struct Call {
+  int32_t kernel;
+  int32_t launch;
+  List<Address> slots;
+  List<Sort> sort;      ///< One, in place of the kernel, or none.
+  int64_t unitsPerPart; ///< Rows, or columns if there are no rows.
+  int64_t columnCount;
+  int32_t columnStep;
+  int32_t hasRows;
+};
+
+struct Group {
+  List<Call> calls;
+  int64_t parts;
+  int64_t chunk;
+  uint32_t rowThreads;
+  uint32_t columnThreads;
+  int32_t needsBarrier;
+  int32_t isGuarded;
+};
+
+struct Copy {
+  Address from;
+  Address to;
+  int64_t bytes;
+};
+
+struct Region {
+  List<Group> groups;
+  List<Address> reports; ///< For each check.
+  List<Copy> copies;
+  int64_t localBytes;
+  uint32_t threads;
+  uint32_t maxSlots;
+};
+
+/// Times the first thread's work.
+class Stopwatch {
+public:
+  /// In place of a launch's number: the wait at a barrier.
+  static constexpr int32_t Wait = -1;
+
+  virtual void start(int32_t launch) = 0;
+  virtual void stop() = 0;
+
+protected:
+  ~Stopwatch() = default;
+};
+
+/// What a region runs on.
+struct Frame {
+  Tables tables;
+  const Kernel *kernels = nullptr;
+  std::byte *const *captured = nullptr;
+  std::byte *const *results = nullptr;
+  std::byte *arena = nullptr;
+  std::byte *scratch = nullptr;
+  int64_t scratchPerThread = 0;
+  /// Whether the kernels take subnormal floats for 0, which is faster.
+  bool flushesSubnormals = false;
+  Stopwatch *stopwatch = nullptr;
+};
+
+struct FailedCheck {
+  int64_t number = -1;
+  /// The bits of an `int64_t` or a `double`.
+  int64_t offender = 0;
+
+  explicit operator bool() const { return number >= 0; }
+};
+
+/// Runs on `threads` of the team. Fewer than the region was planned for take several shares each, and give the same
+/// bits. After a failed check the captured values are as they were.
+FailedCheck run(const Region &region, const Frame &frame, Team &team, unsigned threads);
+
+/// Stores a pointer unless it is there already: other threads keep what is not written in their caches.
+template <class Pointer> void refresh(Pointer &pointer, Pointer value) {
+  if (pointer != value)
+    pointer = value;
+}
+
+} // namespace gradus::runtime
