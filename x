@@ -22,7 +22,7 @@ build() {
   install "${BUILD_PACKAGES[@]}"
   [[ -f build/build.ninja ]] || cmake -B build -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
     -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
-    -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-19
+    -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-19 -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld-19
   cmake --build build --parallel "${JOBS:-$(nproc)}" --target "$@"
 }
 
@@ -46,7 +46,7 @@ build)
   build "${@:2}"
   ;;
 test)
-  install dataset-fashion-mnist
+  install dataset-fashion-mnist openmpi-bin
   build all
   ctest --test-dir build --output-on-failure --parallel "$(nproc)"
   GRADUS_CACHE_DIR=$PWD/build/test/kernels GRADUS_NO_FALLBACK=1 check_cases

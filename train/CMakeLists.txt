@@ -1,4 +1,6 @@
 add_subdirectory(files)
 add_subdirectory(data)
 add_subdirectory(report)
+add_subdirectory(options)
+add_subdirectory(pipeline)
 gradus_layer(train USES gradus_data gradus_report gradus_interpreter)

@@ -1,6 +1,6 @@
 #include "train/Model.h"
 
-#include "passes/step/StepState.h"
+#include "passes/step/StepEditor.h"
 #include "train/Checkpoint.h"
 #include "train/RunGraph.h"
 #include "train/Settings.h"
@@ -8,9 +8,7 @@
 namespace gradus {
 namespace {
 
-constexpr StringRef MasterPrefix = "gradus.master.";
-
-void runInitialiser(Model &model, const TrainOptions &options, Backend &backend) {
+void runInitialiser(Model &model, const SessionOptions &options, Backend &backend) {
   const Graph &graph = *options.initGraph;
   std::vector<std::string> names;
   for (const Value *result : graph.body().results()) {
@@ -43,11 +41,19 @@ void merge(Model &model, const TensorFile &file, bool keepsStepState) {
       model.metadata[key] = value;
 }
 
+void tie(Model &model, const std::string &alias, const std::string &name) {
+  if (!model.tensors.contains(name))
+    throwIf(error("--tie={0}={1}: the model has no tensor named '{1}'", alias, name));
+  if (model.tensors.contains(alias))
+    throwIf(error("--tie={0}={1}: the model has a tensor of its own named '{0}'", alias, name));
+  model.metadata[alias] = name;
+}
+
 } // namespace
 
 bool isStepState(StringRef name) { return name.starts_with(StatePrefix); }
 
-Model Model::load(const TrainOptions &options, Backend &backend) {
+Model Model::load(const SessionOptions &options, Backend &backend, const Model &given) {
   Model model;
   if (options.initGraph)
     runInitialiser(model, options, backend);
@@ -65,6 +71,10 @@ Model Model::load(const TrainOptions &options, Backend &backend) {
     for (const std::string &name : llvm::make_first_range(file.tensors))
       model.buffers.insert(name);
   }
+  merge(model, {given.tensors}, isWholeStep);
+  model.buffers.insert(given.buffers.begin(), given.buffers.end());
+  for (const auto &[alias, name] : options.ties)
+    tie(model, alias.str(), name);
   return model;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/TrainOptions.h"
+#include "train/SessionOptions.h"
 #include "train/files/TensorFile.h"
 
 #include <set>
@@ -15,8 +15,8 @@ struct Model {
   /// Of the user's files. It ties weights, so it is saved again.
   Metadata metadata;
 
-  /// From `initGraph`, then `forkFrom`, then the files: of two tensors with one name, the later wins.
-  static Model load(const TrainOptions &options, Backend &backend);
+  /// From `initGraph`, then `forkFrom`, then the files, then `given`: of two tensors with one name, the later wins.
+  static Model load(const SessionOptions &options, Backend &backend, const Model &given = {});
 
   Bindings bind(const llvm::StringMap<std::string> &settings) const;
   /// The names of the tensors that may be trained.

@@ -1,72 +1,118 @@
 #include "train/RunState.h"
 
-#include "passes/step/StepState.h"
+#include "passes/step/StepEditor.h"
 #include "train/data/Elements.h"
 
 namespace gradus {
 
-RunState::RunState(Backend &backend, Model model, ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom)
+static Type typeOf(const Tensor &tensor) { return Type::tensor(tensor.dtype(), tensor.sizes()); }
+
+RunState::RunState(Backend &backend, Model model)
     : state(backend.createState()), bufferNames(std::move(model.buffers)), metadata(std::move(model.metadata)) {
   // Hugging Face's loaders ask for it.
   metadata.try_emplace("format", "pt");
-  auto lookUp = [&](StringRef name) {
-    auto found = model.tensors.find(name.str());
-    return found == model.tensors.end() ? Tensor() : found->second;
-  };
-  for (const std::unique_ptr<Graph> &step : steps) {
-    for (const StateTensor &declared : throwIf(declaredState(*step))) {
-      if (state->contains(declared.name))
-        continue;
-      Tensor tensor = lookUp(declared.name);
-      if (!tensor && !resumedFrom.empty())
-        throwIf(error("cannot resume: {0} has no tensor '{1}'", resumedFrom, declared.name));
-      if (!tensor)
-        tensor = declared.initialValue(lookUp);
-      if (!tensor)
-        throwIf(error("'{0}' starts as a copy of '{1}', which is not in --params", declared.name, declared.copyOf));
-      if (Type found = Type::tensor(tensor.dtype(), tensor.sizes()); !(found == declared.type))
-        throwIf(error("the step needs '{0}' to be {1}, but it is {2}", declared.name, declared.type, found));
-      add(declared.name, std::move(tensor));
-    }
-    for (const Node &node : step->body().nodes())
-      if (node.primitive() == Primitive::Write)
-        mustStayFinite.insert(node.input(0)->name);
+  for (auto &[name, tensor] : model.tensors) {
+    if (bufferNames.contains(name) && !isFinite(tensor))
+      begunInfinite.insert(name);
+    isStepState(name) ? offer(name, std::move(tensor)) : add(name, std::move(tensor));
   }
-  // A buffer such as a running maximum may begin infinite.
-  for (const std::string &name : bufferNames)
-    if (Tensor buffer = lookUp(name); buffer && mustStayFinite.contains(name) && !isFinite(buffer))
-      mustStayFinite.erase(name);
-  for (auto &[name, tensor] : model.tensors)
-    if (!isStepState(name) && !state->contains(name))
-      add(name, std::move(tensor));
 }
 
 void RunState::add(const std::string &name, Tensor tensor) {
-  headers.push_back({name, tensor.dtype(), Ints(tensor.sizes())});
+  types[name] = typeOf(tensor);
   state->set(name, std::move(tensor));
 }
 
+void RunState::offer(const std::string &name, Tensor tensor) {
+  if (state->contains(name))
+    state->set(name, std::move(tensor));
+  else
+    offered[name] = std::move(tensor);
+}
+
+void RunState::requireOffered(ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom) const {
+  for (const std::unique_ptr<Graph> &step : steps)
+    for (const StateTensor &declared : throwIf(declaredState(*step)))
+      if (!state->contains(declared.name) && !offered.contains(declared.name))
+        throwIf(error("cannot resume: {0} has no tensor '{1}'", resumedFrom, declared.name));
+}
+
+void RunState::declare(ArrayRef<std::unique_ptr<Graph>> steps) {
+  for (const std::unique_ptr<Graph> &step : steps) {
+    for (const StateTensor &declared : throwIf(declaredState(*step))) {
+      auto requireType = [&](const Type &found) {
+        if (!(found == declared.type))
+          throwIf(error("the step needs '{0}' to be {1}, but it is {2}", declared.name, declared.type, found));
+      };
+      if (state->contains(declared.name)) {
+        requireType(types.at(declared.name));
+        continue;
+      }
+      Tensor tensor = offered.contains(declared.name)
+                          ? offered.at(declared.name)
+                          : declared.initialValue([&](StringRef name) { return find(name); });
+      if (!tensor)
+        throwIf(error("'{0}' starts as a copy of '{1}', which is not in --params", declared.name, declared.copyOf));
+      requireType(typeOf(tensor));
+      add(declared.name, std::move(tensor));
+      offered.erase(declared.name);
+    }
+    for (const Node &node : step->body().nodes())
+      if (node.primitive() == Primitive::Write)
+        written.insert(node.input(0)->name);
+  }
+}
+
+Tensor RunState::find(StringRef name) const {
+  if (auto found = offered.find(name); found != offered.end())
+    return found->second.clone();
+  return state->contains(name) ? state->get(name) : Tensor();
+}
+
+void RunState::replace(const std::string &name, Tensor tensor) {
+  std::string master = MasterPrefix.str() + name;
+  offered.erase(master);
+  if (state->contains(master))
+    state->set(master, StateTensor{master, types.at(master), 0, name}.initialValue([&](StringRef) { return tensor; }));
+  if (bufferNames.contains(name) && !isFinite(tensor))
+    begunInfinite.insert(name);
+  state->set(name, std::move(tensor));
+}
+
+void RunState::forgetLayouts(Backend &backend) {
+  std::unique_ptr<State> fresh = backend.createState();
+  for (const std::string &name : llvm::make_first_range(types))
+    fresh->set(name, state->get(name));
+  state = std::move(fresh);
+}
+
 void RunState::saveModel(StringRef path, int64_t step) const {
-  std::vector<TensorHeader> chosen = headers;
-  std::erase_if(chosen, [](const TensorHeader &header) { return isStepState(header.name); });
+  std::vector<TensorHeader> chosen;
+  for (const auto &[name, type] : types)
+    if (!isStepState(name))
+      chosen.push_back({name, type.dtype(), Ints(type.sizes())});
   save(path, step, std::move(chosen), metadata);
 }
 
 void RunState::saveAll(StringRef path, int64_t step, Metadata extra) const {
-  std::vector<TensorHeader> chosen = headers;
+  std::map<std::string, Type> all = types;
+  for (const auto &[name, tensor] : offered)
+    all[name] = typeOf(tensor);
   // Hogwild keeps the count outside the state.
-  if (!state->contains(StepCounterName))
-    chosen.push_back({StepCounterName.str(), DType::Long, {}});
+  all.try_emplace(StepCounterName.str(), Type::tensor(DType::Long, {}));
+  std::vector<TensorHeader> chosen;
+  for (const auto &[name, type] : all)
+    chosen.push_back({name, type.dtype(), Ints(type.sizes())});
   extra.insert(metadata.begin(), metadata.end());
   save(path, step, std::move(chosen), extra);
 }
 
 void RunState::save(StringRef path, int64_t step, std::vector<TensorHeader> chosen, const Metadata &metadata) const {
   throwIf(writeTensorFile(path, std::move(chosen), metadata, [&](const TensorHeader &header) {
-    if (header.name == StepCounterName && !state->contains(StepCounterName))
+    Tensor tensor = find(header.name);
+    if (!tensor)
       return Tensor::full(DType::Long, {}, step);
-    Tensor tensor = state->get(header.name);
-    if (mustStayFinite.contains(header.name) && !isFinite(tensor))
+    if (written.contains(header.name) && !begunInfinite.contains(header.name) && !isFinite(tensor))
       throwIf(error("the run has diverged by step {0}: '{1}' is not finite, so {2} was not written", step, header.name,
                     path));
     return tensor;

@@ -10,9 +10,23 @@ namespace gradus {
 /// `Diagnostic`.
 class RunState {
 public:
-  /// Takes the model's tensors, and gives the state that `steps` declare its initial values where the model has none.
-  /// A model from `resumedFrom` must have them all.
-  RunState(Backend &backend, Model model, ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom);
+  /// What the model has of the steps' state is only offered.
+  RunState(Backend &backend, Model model);
+
+  /// Sets a tensor of the steps' state, or keeps it until a step declares it. A checkpoint holds it either way.
+  void offer(const std::string &name, Tensor tensor);
+  void withdrawOffers() { offered.clear(); }
+  /// Refuses the checkpoint `resumedFrom` if `steps` need a tensor that it did not have.
+  void requireOffered(ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom) const;
+  /// Adds the state that `steps` declare: as it was offered, else with its initial value.
+  void declare(ArrayRef<std::unique_ptr<Graph>> steps);
+
+  /// A copy, also of what is offered; no tensor if there is none.
+  Tensor find(StringRef name) const;
+  /// Replaces a parameter or a buffer, and its master weights.
+  void replace(const std::string &name, Tensor tensor);
+  /// Lets the next programs choose the tensors' layouts anew. No program may be using them.
+  void forgetLayouts(Backend &backend);
 
   State &tensors() const { return *state; }
   const std::set<std::string> &buffers() const { return bufferNames; }
@@ -27,10 +41,13 @@ private:
   void save(StringRef path, int64_t step, std::vector<TensorHeader> chosen, const Metadata &metadata) const;
 
   std::unique_ptr<State> state;
-  std::vector<TensorHeader> headers;
+  std::map<std::string, Type> types;
+  std::map<std::string, Tensor, std::less<>> offered;
   std::set<std::string> bufferNames;
   Metadata metadata;
-  llvm::StringSet<> mustStayFinite;
+  /// A buffer such as a running maximum may begin infinite.
+  llvm::StringSet<> begunInfinite;
+  llvm::StringSet<> written;
 };
 
 } // namespace gradus

@@ -4,7 +4,7 @@
 
 namespace gradus {
 
-static llvm::StringSet<> settingsNamedIn(const Graph *graph, const TrainOptions &options) {
+static llvm::StringSet<> settingsNamedIn(const Graph *graph, const SessionOptions &options) {
   llvm::StringSet<> inputs, attributes, named;
   if (!graph)
     return named;
@@ -21,7 +21,7 @@ static llvm::StringSet<> settingsNamedIn(const Graph *graph, const TrainOptions 
   return named;
 }
 
-llvm::StringMap<std::string> settingsFor(const Graph &graph, const TrainOptions &options) {
+llvm::StringMap<std::string> settingsFor(const Graph &graph, const SessionOptions &options) {
   llvm::StringSet<> own = settingsNamedIn(&graph, options);
   llvm::StringSet<> ofInit = settingsNamedIn(options.initGraph.get(), options);
   llvm::StringSet<> ofValidation = settingsNamedIn(options.validationGraph.get(), options);

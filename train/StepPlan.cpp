@@ -58,16 +58,15 @@ double StepPlan::epochsAt(int64_t step) const {
   return static_cast<double>(step * microBatches) / static_cast<double>(batches.batchesPerEpoch());
 }
 
-std::vector<std::unique_ptr<Graph>> buildStepsFor(ArrayRef<StepShape> shapes, const Graph &graph, const Bindings &model,
-                                                  const Dataset &data, const StepOptions &options) {
+Session::Steps buildStepsFor(ArrayRef<StepShape> shapes, const Session &session, const Dataset &data) {
   std::vector<StepVariant> variants;
   for (const StepShape &shape : shapes)
-    variants.push_back({data.bind(model, shape.rows), shape.microBatch});
+    variants.push_back({data.bind(session.bindings(), shape.rows), shape.microBatch});
   try {
-    return throwIf(buildSteps(graph, variants, options));
+    return session.buildSteps(variants);
   } catch (Diagnostic &failure) {
     if (shapes.back().rows != shapes.front().rows &&
-        !llvm::errorToBool(buildSteps(graph, variants.front(), options).takeError()))
+        !llvm::errorToBool(guarded([&] { session.buildSteps(variants.front()); })))
       failure.note({}, gradus::format("this is in an epoch's last batch, whose size is {0} and not {1}; --drop-last "
                                       "leaves it out",
                                       shapes.back().rows, shapes.front().rows));

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "passes/step/Step.h"
+#include "train/Session.h"
 #include "train/TrainOptions.h"
 #include "train/data/Batches.h"
 #include "train/data/Dataset.h"
 
 namespace gradus {
-
-/// The most batches in a run, which keeps all counts exact in a `double`.
-inline constexpr int64_t MaxBatches = int64_t{1} << 53;
 
 /// One of the graphs that a run needs.
 struct StepShape {
@@ -36,7 +33,6 @@ struct StepPlan {
 };
 
 /// A step for each shape. Throws a `Diagnostic`, with notes where the data may be the cause.
-std::vector<std::unique_ptr<Graph>> buildStepsFor(ArrayRef<StepShape> shapes, const Graph &graph, const Bindings &model,
-                                                  const Dataset &data, const StepOptions &options);
+Session::Steps buildStepsFor(ArrayRef<StepShape> shapes, const Session &session, const Dataset &data);
 
 } // namespace gradus

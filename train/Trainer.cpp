@@ -2,7 +2,6 @@
 
 #include "interpreter/cuda/CudaBackend.h"
 #include "ir/Printer.h"
-#include "train/Checkpoint.h"
 #include "train/Crew.h"
 #include "train/OutputPaths.h"
 #include "train/Settings.h"
@@ -11,7 +10,6 @@
 #include "train/report/LogFile.h"
 #include "train/report/Plot.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -26,22 +24,24 @@ constexpr std::chrono::minutes CheckpointPeriod{10};
 
 int64_t nextMultiple(int64_t step, int64_t period) { return (step / period + 1) * period; }
 
-std::string describe(const llvm::StringMap<std::string> &settings) {
-  std::vector<std::string> pairs;
-  for (const auto &[name, value] : settings)
-    pairs.push_back((name + "=" + value).str());
-  llvm::sort(pairs);
-  return llvm::join(pairs, " ");
+SessionOptions sessionOptionsOf(const TrainOptions &options) {
+  SessionOptions session = options;
+  if (!options.ptxDirectory.empty()) {
+    session.backendName = "cpu";
+    session.step.precision.isPrecisionNative = isLowPrecision(session.step.precision.precision);
+  }
+  return session;
 }
 
 class Trainer {
 public:
   Trainer(const TrainOptions &options, TrainObserver &observer)
-      : options(options), observer(observer), stepOptions(options.step) {}
+      : options(options), observer(observer), session(sessionOptionsOf(options)) {}
 
   Outcome run() {
     prepare();
-    outcome = {.firstStep = record.step, .step = record.step, .totalSteps = plan.totalSteps};
+    outcome = {
+        .firstStep = record.step, .step = record.step, .totalSteps = plan.totalSteps, .hasTrained = crew.has_value()};
     // Stopping a run that has not begun, perhaps a mistyped one, changes no file.
     if (observer.stopRequested || !crew)
       return outcome;
@@ -54,7 +54,7 @@ public:
     if (checkpoints && checkpointedStep != record.step)
       writeCheckpoint();
     if (!options.savePath.empty())
-      state->saveModel(options.savePath, record.step);
+      session.state().saveModel(options.savePath, record.step);
     writeDrawings();
     outcome.step = record.step;
     return outcome;
@@ -66,36 +66,25 @@ private:
     if (!options.checkpointDirectory.empty())
       checkpoints.emplace(options.checkpointDirectory);
     checkOutputPaths(options);
-    BackendOptions backendOptions = options.backend;
-    backendOptions.flushSubnormals = true;
-    if (options.hogwild)
-      backendOptions.threads = 1;
-    bool emitsPtx = !options.ptxDirectory.empty();
-    backend = throwIf(createBackend(emitsPtx ? "cpu" : options.backendName, backendOptions));
-    DType precision = stepOptions.precision.precision;
-    stepOptions.precision.isPrecisionNative = emitsPtx ? isLowPrecision(precision) : backend->isNative(precision);
 
     std::optional<Checkpoint> resumed;
     if (options.resume && checkpoints && checkpoints->hasLast())
       resumed = readCheckpoint(options.checkpointDirectory);
-    Model model = resumed ? std::move(resumed->model) : Model::load(options, *backend);
-    bindings = model.bind(settingsFor(*options.graph, options));
+    session.load(resumed ? std::move(resumed->model) : Model::load(options, session.backend()));
     openData();
+    session.setLength(plan.totalSteps);
     describeRun();
     if (resumed)
       continueFrom(*resumed);
 
-    stepOptions.parameters = model.parameters();
-    stepOptions.optimizer.schedule.totalSteps = std::max<int64_t>(plan.totalSteps, 1);
-    stepOptions.isStepFed = options.hogwild > 0;
-    std::vector<std::unique_ptr<Graph>> steps =
-        buildStepsFor(plan.shapes(), *options.graph, bindings, *data, stepOptions);
-    state.emplace(*backend, std::move(model), steps, resumed ? resumed->path : "");
-    if (emitsPtx)
-      return emitPtx(std::move(steps));
-    crew.emplace(std::move(steps), plan, *data, *backend, state->tensors(), options.hogwild);
+    Session::Steps steps = buildStepsFor(plan.shapes(), session, *data);
+    session.declareAll(steps);
+    if (!options.ptxDirectory.empty())
+      return emitPtx(std::move(steps.graphs));
+    State &state = session.state().tensors();
+    crew.emplace(std::move(steps.graphs), plan, *data, session.backend(), state, options.hogwild);
     for (ValidationSet &set : validationSets)
-      set.compile(validationBatchSize(), stepOptions, *backend, state->tensors());
+      set.compile(validationBatchSize(), session.options().step, session.backend(), state);
   }
 
   void beginOutputs() {
@@ -109,13 +98,13 @@ private:
   }
 
   void openData() {
-    data.emplace(options.dataFiles, *options.graph, bindings, "--data");
+    data.emplace(options.dataFiles, *options.graph, session.bindings(), "--data");
     if (options.shuffle)
       data->expectShuffling();
     plan = StepPlan::of(options, *data);
     const Graph &evaluated = options.validationGraph ? *options.validationGraph : *options.graph;
     for (const auto &[name, files] : options.validationFiles) {
-      Bindings model = bindings;
+      Bindings model = session.bindings();
       model.settings = settingsFor(evaluated, options);
       validationSets.emplace_back(name, files, evaluated, std::move(model));
     }
@@ -128,33 +117,18 @@ private:
     if (!checkpoints)
       return;
     auto spell = [](bool value) { return value ? "true" : "false"; };
-    Schedule::Kind schedule = stepOptions.optimizer.schedule.kind;
-    record.options = options.stepDescription;
-    record.options.insert({{"the graph", fingerprint(*options.graph)},
-                           {"--data", data->fingerprint()},
-                           {"--set", describe(options.settings)},
+    session.describe();
+    record.options.insert({{"--data", data->fingerprint()},
                            {"--batch-size", std::to_string(plan.batches.batchSize)},
                            {"--drop-last", spell(options.dropLast)},
-                           {"--shuffle", spell(options.shuffle)},
-                           {"--seed", std::to_string(stepOptions.seed)}});
-    // Under the other schedules a finished run can be made longer.
-    if (schedule == Schedule::Kind::Cosine || schedule == Schedule::Kind::Polynomial)
-      record.options["the schedule's length (--steps, --epochs)"] = std::to_string(plan.totalSteps);
-    record.circumstances = {{"--backend", options.backendName},
-                            {"--threads", options.backend.threads ? std::to_string(options.backend.threads) : ""},
-                            {"--hogwild", options.hogwild ? std::to_string(options.hogwild) : ""}};
+                           {"--shuffle", spell(options.shuffle)}});
     for (const ValidationSet &set : validationSets)
       record.circumstances["--valid=" + set.name] = set.data.fingerprint();
   }
 
   void continueFrom(Checkpoint &checkpoint) {
     RunRecord &old = checkpoint.record;
-    if (std::vector<std::string> found = differences(old.options, record.options); !found.empty()) {
-      Diagnostic failure({}, gradus::format("cannot resume from {0}, which is of a different run", checkpoint.path));
-      for (std::string &sentence : found)
-        failure.note({}, std::move(sentence));
-      throw Diagnostic(failure.note({}, "to start a new run from its model, use --fork in place of --resume"));
-    }
+    session.requireSameRun(checkpoint);
     if (old.step > plan.totalSteps)
       throwIf(error("cannot resume from {0}: it is at step {1}, and this run ends at step {2}", checkpoint.path,
                     old.step, plan.totalSteps));
@@ -167,16 +141,15 @@ private:
         old.best.erase(set.name);
     for (const std::string &name : llvm::make_first_range(old.best))
       record.circumstances.try_emplace("--valid=" + name, old.circumstances["--valid=" + name]);
-    checkpointedStep = record.step = old.step;
-    record.tally = std::move(old.tally);
-    record.best = std::move(old.best);
+    session.continueFrom(checkpoint);
+    checkpointedStep = record.step;
   }
 
   void emitStep() const {
-    StepOptions whole = stepOptions;
+    StepOptions whole = session.options().step;
     whole.isStepFed = false;
-    std::unique_ptr<Graph> step = std::move(
-        buildStepsFor(StepShape{plan.batches.batchSize, MicroBatch::Any}, *options.graph, bindings, *data, whole)[0]);
+    StepVariant variant{data->bind(session.bindings(), plan.batches.batchSize)};
+    std::unique_ptr<Graph> step = std::move(throwIf(buildSteps(*options.graph, variant, whole)).front());
     throwIf(writeFileAtomically(options.stepPath, [&](raw_ostream &out) { print(*step, out); }));
   }
 
@@ -185,8 +158,8 @@ private:
       throwIf(error("cannot create {0}: {1}", options.ptxDirectory, failure.message()));
     std::vector<StepShape> shapes = plan.shapes();
     for (auto [step, shape] : llvm::zip_equal(steps, shapes)) {
-      dropWritesToFeeds(*step, state->tensors());
-      std::string ptx = throwIf(compileToPtx(std::move(step), state->tensors()));
+      dropWritesToFeeds(*step, session.state().tensors());
+      std::string ptx = throwIf(compileToPtx(std::move(step), session.state().tensors()));
       std::string path = gradus::format("{0}/{1}-{2}.ptx", options.ptxDirectory,
                                         shape.microBatch == MicroBatch::Early ? "early-batch" : "step", shape.rows);
       throwIf(writeFileAtomically(path, [&](raw_ostream &out) { out << ptx; }));
@@ -279,7 +252,7 @@ private:
     publish(std::move(report));
     if (checkpoints)
       for (StringRef name : improved)
-        checkpoints->writeBest(name, *state, record);
+        checkpoints->writeBest(name, session.state(), record);
   }
 
   void publish(Report report) {
@@ -306,7 +279,7 @@ private:
       return;
     if (log)
       log->sync();
-    checkpoints->writeLast(*state, record);
+    checkpoints->writeLast(session.state(), record);
     checkpointedStep = record.step;
     checkpointedAt = Clock::now();
     writePlot();
@@ -322,25 +295,25 @@ private:
     if (options.tracePath.empty())
       return;
     std::vector<ProgramProfile> programs = crew->profile();
-    observer.profile(programs);
+    std::string table;
+    llvm::raw_string_ostream tableOut(table);
+    printProfile(programs, tableOut);
+    observer.profile(table);
     throwIf(writeFileAtomically(options.tracePath, [&](raw_ostream &out) { writeChromeTrace(programs, out); }));
   }
 
   const TrainOptions &options;
   TrainObserver &observer;
-  StepOptions stepOptions;
-  Bindings bindings;
   StepPlan plan;
 
   // Each outlives those after it.
   std::optional<CheckpointDirectory> checkpoints;
-  std::unique_ptr<Backend> backend;
-  std::optional<RunState> state;
+  Session session;
   std::optional<Dataset> data;
   std::optional<Crew> crew;
   std::list<ValidationSet> validationSets;
 
-  RunRecord record;
+  RunRecord &record = session.record;
   StepReport last;
   /// Since the last report.
   struct Meters {
@@ -360,10 +333,12 @@ private:
 
 Expected<Outcome> train(const TrainOptions &options, TrainObserver &observer) {
   Outcome outcome;
-  auto trainer = std::make_unique<Trainer>(options, observer);
-  if (Error failure = guarded([&] { outcome = trainer->run(); }))
+  std::unique_ptr<Trainer> trainer;
+  if (writesToStandardOutput(options))
+    observer.takeStandardOutput();
+  if (Error failure = guarded([&] { outcome = (trainer = std::make_unique<Trainer>(options, observer))->run(); }))
     return failure;
-  if (options.skipsTeardown)
+  if (options.ownsProcess)
     llvm::BuryPointer(std::move(trainer));
   return outcome;
 }

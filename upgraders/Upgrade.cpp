@@ -1,6 +1,7 @@
 #include "upgraders/Upgrade.h"
 
 #include "ir/text/Scanner.h"
+#include "upgraders/Inline.h"
 
 namespace gradus {
 namespace {
@@ -23,55 +24,14 @@ Value *insertDefault(const Parameter &argument, Node &before) {
   return constant.addOutput(type);
 }
 
-/// Makes `node` and all inside it part of `original`, in errors too. The upgrader's names could hide the user's.
-void attribute(Node &node, const Node &original) {
-  node.location = original.location;
-  node.scope = original.scope;
-  auto anonymize = [](ArrayRef<Value *> values) {
-    for (Value *value : values) {
-      value->name.clear();
-      value->location = {};
-    }
-  };
-  anonymize(node.outputs());
-  for (Block *block : node.blocks()) {
-    anonymize(block->inputs());
-    block->terminator().location = original.location;
-    for (Node &inner : block->nodes())
-      attribute(inner, original);
-  }
-}
-
-/// A traced type says whether gradients flow, so it goes to the node that computes the result in each branch.
-void giveType(Value &result, const Type &type) {
-  result.type = type;
-  if (result.node()->kind() != "prim::If")
-    return;
-  for (Block *block : result.node()->blocks())
-    if (Value *yielded = block->results()[result.index()]; yielded->node() && yielded->block() == block)
-      giveType(*yielded, type);
-}
-
 void replace(Node &node, const Upgrader &upgrader) {
   const Block &body = upgrader.body->body();
   if (node.outputs().size() != body.results().size() || !node.blocks().empty())
     failAt(node.location, "{0}: this node does not have the results of {1}", node.kind(), upgrader.schema.text);
-  ValueMap map;
-  for (auto [index, input] : llvm::enumerate(body.inputs()))
-    map[input] =
-        index < node.inputs().size() ? node.input(index) : insertDefault(upgrader.schema.arguments[index], node);
-  for (const Node &inner : body.nodes())
-    attribute(node.parent()->insertCopy(inner, map, &node), node);
-  for (auto [output, result] : llvm::zip(node.outputs(), body.results())) {
-    Value *replacement = map.lookup(result);
-    if (result->node()) {
-      replacement->name = output->name;
-      replacement->location = output->location;
-      if (result->type.is(Type::Kind::Tensor) && output->type.is(Type::Kind::Tensor))
-        giveType(*replacement, output->type);
-    }
-    output->replaceAllUsesWith(replacement);
-  }
+  SmallVector<Value *> arguments(node.inputs().take_front(body.inputs().size()));
+  while (arguments.size() < body.inputs().size())
+    arguments.push_back(insertDefault(upgrader.schema.arguments[arguments.size()], node));
+  replaceOutputs(node, inlineBefore(node, body, arguments));
   node.erase();
 }
 

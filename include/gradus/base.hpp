@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -19,7 +20,6 @@ GRADUS_API const char *version();
 class GRADUS_API Error : public std::runtime_error {
 public:
   using runtime_error::runtime_error;
-  ~Error() override;
 };
 
 /// Each value is PyTorch's code for the type.
@@ -47,7 +47,8 @@ struct Tensor {
 /// Reads `[NAME=]PATH`: safetensors, `.npy`, `.npz` or IDX.
 GRADUS_API std::vector<Tensor> readTensors(const std::string &path);
 /// Writes a safetensors file, whole or not at all.
-GRADUS_API void writeTensors(const std::string &path, std::span<const TensorView> tensors);
+GRADUS_API void writeTensors(const std::string &path, std::span<const TensorView> tensors,
+                             const std::map<std::string, std::string> &metadata = {});
 
 /// The tools' options, by their names without the dashes: `{{"optimizer", "adamw"}, {"lr", "3e-4"}}`. A switch takes
 /// `true` or `false`. An option that may repeat gets each value; of any other, the last counts. The function that takes

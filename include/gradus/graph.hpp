@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gradus/base.hpp"
+#include "base.hpp"
 
 #include <functional>
 #include <optional>
@@ -21,6 +21,9 @@ public:
   struct Impl;
   std::shared_ptr<const Impl> impl;
 };
+
+/// The schema of each operator that a graph may use, in PyTorch's spelling.
+GRADUS_API std::vector<std::string> operatorSchemas();
 
 /// Runs a graph once, as `gradus-run` does, and gives the tensors of its outputs file: `output.0` and so on, the inputs
 /// that it changed, and `grad.NAME`. `runSeconds` gets the duration of each further run that `repeat` asks for.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gradus/graph.hpp"
+#include "graph.hpp"
 
 namespace gradus::api {
 
@@ -60,6 +60,8 @@ public:
   /// Replaces the elements of the parameter or buffer of that name, element type and sizes.
   void write(const TensorView &tensor);
 
+  /// Replaces the graph from the next call on. The model, the optimizer's state and the count of steps stay.
+  void setGraph(const Graph &graph);
   /// Replaces the option `lr` from the next step on. The schedule still multiplies it, and a `param-group` with a rate
   /// of its own keeps its ratio to it.
   void setLearningRate(double rate);
@@ -70,7 +72,8 @@ public:
   /// Writes the whole state into a directory, as `gradus-train --checkpoint` does.
   void checkpoint(const std::string &directory) const;
   /// Continues bit for bit from a checkpoint, or from the last one in a directory, of a run with the same options.
-  void resume(const std::string &path);
+  /// Its graph must be this session's too, unless `checksGraph` is false.
+  void resume(const std::string &path, bool checksGraph = true);
 
 private:
   struct Impl;

@@ -7,8 +7,7 @@
 
 namespace gradus {
 
-/// `image` for `image.1`.
-static StringRef withoutSuffix(StringRef name) {
+StringRef withoutSuffix(StringRef name) {
   auto [stem, suffix] = name.rsplit('.');
   return !suffix.empty() && llvm::all_of(suffix, llvm::isDigit) ? stem : name;
 }

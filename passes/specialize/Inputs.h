@@ -5,6 +5,13 @@
 
 #include "llvm/ADT/StringSet.h"
 
+namespace gradus {
+
+/// `image` for `image.1`.
+StringRef withoutSuffix(StringRef name);
+
+} // namespace gradus
+
 namespace gradus::partial {
 
 /// Looks up what the graph's inputs and its module's attributes stand for, and makes the inputs of the new body.

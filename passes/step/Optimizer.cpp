@@ -36,7 +36,7 @@ public:
       clip(updates, *options.maxGradientNorm);
     for (Update &update : updates)
       apply(update);
-    step.report(RateReport, factor * options.baseRate());
+    step.report(RateReport, scheduled(options.baseRate()));
   }
 
 private:
@@ -133,11 +133,11 @@ private:
     Val count = updatesTaken(update);
     auto correction = [&](double beta) { return 1 - pow(beta, convert(count + 1, DType::Double)); };
     Val root = step.early([&] { return sqrt(correction(options.beta2)); });
-    Val stepSize = scalar(update, [&] { return factor * update.baseRate * root / correction(options.beta1); });
+    Val stepSize = scalar(update, [&] { return scheduled(update.baseRate) * root / correction(options.beta1); });
     Val epsilon = scalar(update, [&] { return root * options.effectiveEpsilon(); });
     Val weights = update.weights;
     if (options.kind == Kind::AdamW && update.weightDecay != 0)
-      weights = weights * scalar(update, [&] { return 1 - factor * (update.baseRate * update.weightDecay); });
+      weights = weights * scalar(update, [&] { return 1 - scheduled(update.baseRate, update.weightDecay); });
     Val change = nextMean * stepSize;
     return weights - change / (sqrt(nextSquare) + epsilon);
   }
@@ -179,8 +179,16 @@ private:
     return step.early([&] { return convert(build().asNumber(false), update.weights.dtype()); });
   }
 
+  /// A group's rate in this step, times `multiple`. It keeps its ratio to a rate in the state, unless that began as 0.
+  Val scheduled(double groupRate, double multiple = 1) {
+    bool isOwn = groupRate != options.baseRate();
+    if (!rateInState || (isOwn && options.baseRate() == 0))
+      return factor * (groupRate * multiple);
+    return factor * ((isOwn ? rateInState / options.baseRate() * groupRate : rateInState) * multiple);
+  }
+
   Val rate(const Update &update) {
-    return scalar(update, [&] { return factor * update.baseRate; });
+    return scalar(update, [&] { return scheduled(update.baseRate); });
   }
 
   StepEditor &step;
@@ -188,6 +196,8 @@ private:
   Val stepCount;
   Val isTaken;
   Val factor;
+  Val rateInState =
+      options.isRateInState ? step.state(RateName, Type::tensor(DType::Double, {}), options.baseRate()) : Val();
   bool maySkip = !nodesOfKind(step.builder.cursor.block->graph(), UpdateIfMarker).empty();
 };
 

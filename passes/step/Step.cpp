@@ -24,15 +24,14 @@ static std::unique_ptr<Graph> withLossFirst(const Graph &source, const StepOptio
   return graph;
 }
 
-static void specializeLoss(Graph &graph, Bindings bindings, const StepOptions &options, bool isDifferentiated) {
+static void specializeWithState(Graph &graph, Bindings bindings, const StepOptions &options, bool isDifferentiated) {
   for (const StateTensor &state : throwIf(declaredState(graph)))
     bindings.tensors.try_emplace(state.name, state.type);
   throwIf(mixedPrecision(graph, bindings, options.precision, {.honourRequiresGrad = isDifferentiated}));
-  throwIf(reportResults(graph, !options.lossName.empty()));
 }
 
 static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, const StepOptions &options,
-                        function_ref<void(const Graph &)> visitPlain) {
+                        function_ref<void(const Graph &)> visitPlain, Reaches &reaches) {
   bool isWholeStep = options.optimizer.kind == OptimizerOptions::Kind::None;
   if (!isWholeStep && !throwIf(declaredState(source)).empty())
     throw Diagnostic(source.body().terminator().location,
@@ -41,12 +40,13 @@ static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, con
   Graphs steps;
   for (const StepVariant &variant : variants) {
     Graph &graph = *steps.emplace_back(withLossFirst(source, options));
-    specializeLoss(graph, variant.bindings, options, !isWholeStep);
+    specializeWithState(graph, variant.bindings, options, !isWholeStep);
+    throwIf(reportResults(graph, !options.lossName.empty()));
     if (!isWholeStep)
       throwIf(autodiff(graph, trainableInputs(graph, variant.bindings, options)));
   }
   if (!isWholeStep)
-    throwIf(alignGradients(steps));
+    throwIf(alignGradients(steps, reaches));
 
   for (auto [step, variant] : llvm::zip(steps, variants)) {
     Graph &graph = *step;
@@ -66,7 +66,8 @@ static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, con
   return steps;
 }
 
-static std::unique_ptr<Graph> makeEvaluation(const Graph &source, Bindings bindings, const StepOptions &options) {
+static std::unique_ptr<Graph> makeEvaluation(const Graph &source, Bindings bindings, const StepOptions &options,
+                                             bool hasLoss) {
   bindings.training = false;
   for (auto &setting : bindings.settings)
     if (setting.first() == "training" || setting.first().ends_with(".training"))
@@ -74,7 +75,9 @@ static std::unique_ptr<Graph> makeEvaluation(const Graph &source, Bindings bindi
 
   std::unique_ptr<Graph> graph = withLossFirst(source, options);
   throwIf(evaluationMode(*graph)); // Before `specialize` expands dropout and the norms.
-  specializeLoss(*graph, bindings, options, false);
+  specializeWithState(*graph, bindings, options, false);
+  if (hasLoss)
+    throwIf(reportResults(*graph, !options.lossName.empty()));
   throwIf(requireEvaluable(*graph));
   throwIf(dropWrites(*graph));
   throwIf(fixRandomKey(*graph, options.seed));
@@ -83,9 +86,11 @@ static std::unique_ptr<Graph> makeEvaluation(const Graph &source, Bindings bindi
 }
 
 Expected<Graphs> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants, const StepOptions &options,
-                            function_ref<void(const Graph &)> visitPlain) {
+                            function_ref<void(const Graph &)> visitPlain, Reaches *reaches) {
+  Reaches own;
   Graphs steps;
-  if (Error failure = guarded([&] { steps = makeSteps(graph, variants, options, visitPlain); }))
+  if (Error failure =
+          guarded([&] { steps = makeSteps(graph, variants, options, visitPlain, reaches ? *reaches : own); }))
     return failure;
   return steps;
 }
@@ -93,9 +98,17 @@ Expected<Graphs> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants, 
 Expected<std::unique_ptr<Graph>> buildEvaluation(const Graph &graph, const Bindings &bindings,
                                                  const StepOptions &options) {
   std::unique_ptr<Graph> evaluation;
-  if (Error failure = guarded([&] { evaluation = makeEvaluation(graph, bindings, options); }))
+  if (Error failure = guarded([&] { evaluation = makeEvaluation(graph, bindings, options, /*hasLoss=*/true); }))
     return failure;
   return evaluation;
+}
+
+Expected<std::unique_ptr<Graph>> buildForward(const Graph &graph, const Bindings &bindings, StepOptions options) {
+  options.lossName.clear();
+  std::unique_ptr<Graph> forward;
+  if (Error failure = guarded([&] { forward = makeEvaluation(graph, bindings, options, /*hasLoss=*/false); }))
+    return failure;
+  return forward;
 }
 
 } // namespace gradus

@@ -19,14 +19,19 @@ struct StepVariant {
 /// `OptimizerOptions::Kind::None` nothing is added but what a random key needs; the state that the graph itself
 /// declares need not be in the bindings.
 ///
-/// `visitPlain` sees each step before the passes that only make it faster.
+/// `visitPlain` sees each step before the passes that only make it faster. `reaches` lets steps that are built at
+/// different times share their state.
 Expected<std::vector<std::unique_ptr<Graph>>> buildSteps(const Graph &graph, ArrayRef<StepVariant> variants,
                                                          const StepOptions &options,
-                                                         function_ref<void(const Graph &)> visitPlain = {});
+                                                         function_ref<void(const Graph &)> visitPlain = {},
+                                                         Reaches *reaches = nullptr);
 
 /// Turns the same graph, or a second one, into a specialized graph that computes the loss and the other one-element
 /// results in evaluation mode, and writes nothing. Its inputs are all among `bindings.tensors`.
 Expected<std::unique_ptr<Graph>> buildEvaluation(const Graph &graph, const Bindings &bindings,
                                                  const StepOptions &options);
+
+/// The same with all results of the graph, which need not compute a loss.
+Expected<std::unique_ptr<Graph>> buildForward(const Graph &graph, const Bindings &bindings, StepOptions options);
 
 } // namespace gradus

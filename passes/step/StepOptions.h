@@ -2,6 +2,8 @@
 
 #include "passes/MixedPrecision.h"
 
+#include <map>
+
 namespace gradus {
 
 /// The factor on the learning rate, as a function of t, the number of steps done.
@@ -48,6 +50,8 @@ struct OptimizerOptions {
   std::optional<double> maxGradientNorm;
   Schedule schedule;
   std::vector<ParameterGroup> groups;
+  /// Makes the rate the state `gradus.lr`, which starts as `baseRate` and which the caller may change between steps.
+  bool isRateInState = false;
 
   double baseRate() const { return learningRate.value_or(kind == Kind::Adagrad ? 1e-2 : 1e-3); }
   double baseWeightDecay() const { return weightDecay.value_or(kind == Kind::AdamW ? 1e-2 : 0); }
@@ -73,6 +77,16 @@ enum class MicroBatch : uint8_t {
   Early, ///< Only adds to the sums.
   Last,  ///< Updates, and clears the sums.
 };
+
+/// A parameter that some of a run's steps have a gradient in.
+struct Reach {
+  Type type;
+  /// Whether every run of every step reaches it.
+  bool isAlways = false;
+
+  bool operator==(const Reach &) const = default;
+};
+using Reaches = std::map<std::string, Reach>;
 
 struct StepOptions {
   /// The names, as in `Bindings::tensors`, of the tensors that may be trained. The others are never updated.

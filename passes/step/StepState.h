@@ -8,6 +8,8 @@ namespace gradus {
 inline constexpr StringRef StatePrefix = "gradus.";
 /// The number of steps done, taken or skipped: a 0-d `Long`.
 inline constexpr StringRef StepCounterName = "gradus.step";
+/// A 0-d `Double`, in a step whose learning rate the caller may change.
+inline constexpr StringRef RateName = "gradus.lr";
 /// A 0-d `Long`, in a step that draws random numbers.
 inline constexpr StringRef SeedName = "gradus.seed";
 

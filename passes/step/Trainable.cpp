@@ -3,8 +3,6 @@
 #include "passes/step/NamePattern.h"
 #include "passes/step/StepEditor.h"
 
-#include <map>
-
 namespace gradus {
 
 static std::vector<NamePattern> frozenPatterns(ArrayRef<std::string> globs, const Bindings &bindings) {
@@ -50,23 +48,28 @@ Error freeze(Graph &graph, ArrayRef<std::string> globs, const Bindings &bindings
   });
 }
 
-Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs) {
+Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs, Reaches &reaches) {
   struct Parameter {
     Type type;
     size_t alwaysReachedIn = 0;
   };
   std::map<std::string, Parameter> parameters;
+  size_t count = graphs.size() + !reaches.empty();
+  for (const auto &[name, reach] : reaches)
+    parameters[name] = {reach.type, reach.isAlways};
   for (const std::unique_ptr<Graph> &graph : graphs) {
     Builder builder(graph->body());
     for (const Node *marker : nodesOfKind(*graph, GradientMarker)) {
       Parameter &parameter = parameters[marker->input(0)->name];
-      parameter.type = marker->input(0)->type;
+      parameter.type = Type::tensor(marker->input(0)->type.dtype(), marker->input(0)->type.sizes());
       parameter.alwaysReachedIn += isAlways(builder[marker->input(2)]);
     }
   }
   if (parameters.empty() && !graphs.empty())
     return errorAt(graphs.front()->body().terminator().location,
                    "there is nothing to train: the loss has no gradient in any parameter that is not frozen");
+  for (const auto &[name, parameter] : parameters)
+    reaches[name] = {parameter.type, parameter.alwaysReachedIn == count};
 
   for (const std::unique_ptr<Graph> &graph : graphs) {
     auto align = [&](StepEditor &step) {
@@ -75,7 +78,7 @@ Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs) {
       for (Node *marker : nodesOfKind(*graph, GradientMarker))
         markers[marker->input(0)->name] = marker;
       for (const auto &[name, parameter] : parameters) {
-        if (parameter.alwaysReachedIn == graphs.size())
+        if (parameter.alwaysReachedIn == count)
           continue;
         Node *marker = markers.lookup(name);
         Val input = step.addInput(name, parameter.type);

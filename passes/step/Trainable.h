@@ -12,7 +12,8 @@ std::vector<std::string> trainableInputs(const Graph &graph, const Bindings &bin
 Error freeze(Graph &graph, ArrayRef<std::string> globs, const Bindings &bindings);
 
 /// Gives differentiated graphs that will share their state the same gradients. Where one lacks a parameter's, it gets
-/// zeros that are not reached; and a parameter counts as always reached only if that holds in all.
-Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs);
+/// zeros that are not reached; and a parameter counts as always reached only if that holds in all. `reaches` tells
+/// of the graphs that were aligned earlier, and then of these too.
+Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs, Reaches &reaches);
 
 } // namespace gradus

@@ -3,26 +3,19 @@
 #include "ir/Diagnostic.h"
 
 #include <csignal>
-#include <random>
+#include <list>
 #include <unistd.h>
-
-/// LLVM names temporary files with this. It is the one function for which the tools would need glibc 2.36, which many
-/// GPU machines lack.
-extern "C" __attribute__((visibility("hidden"))) uint32_t arc4random() noexcept { return std::random_device()(); }
 
 namespace gradus {
 namespace {
+
+namespace cl = llvm::cl;
 
 Error flushStandardOutput() {
   llvm::outs().flush();
   std::error_code code = llvm::outs().error();
   llvm::outs().clear_error();
   return code ? error("cannot write to standard output: {0}", code.message()) : Error::success();
-}
-
-void report(const llvm::ErrorInfoBase &failure) {
-  std::string text = failure.message();
-  llvm::errs() << (failure.isA<Diagnostic>() ? "" : "error: ") << StringRef(text).rtrim('\n') << '\n';
 }
 
 /// For failures inside LLVM and its allocations, which cannot be unwound. Allocates nothing.
@@ -37,41 +30,56 @@ void exitOnFatalErrors() {
   llvm::install_fatal_error_handler([](void *, const char *cause, bool) { exitAtOnce(cause); });
 }
 
-void takeOverNames() {
-  llvm::StringMap<llvm::cl::Option *> &registered = llvm::cl::getRegisteredOptions();
-  for (llvm::cl::Option *option : llvm::to_vector(llvm::make_second_range(registered)))
-    if (StringRef name = option->ArgStr; name.consume_front("own:")) {
-      registered.erase(name);
-      option->setArgStr(name);
-    }
-}
+/// Collects the values of one of the library's options, which the library then reads.
+class ForwardedOption : public cl::opt<std::string> {
+public:
+  ForwardedOption(const api::OptionInfo &info, api::Options &given)
+      : opt(StringRef(info.name), cl::value_desc(info.value.empty() ? "true|false" : info.value), cl::desc(info.help),
+            cl::cat(toolOptions()),
+            info.value.empty() || info.isValueOptional ? cl::ValueOptional : cl::ValueRequired) {
+    setCallback([&](const std::string &value) { given.emplace_back(ArgStr, value); });
+  }
+};
 
 } // namespace
 
-llvm::cl::OptionCategory &toolOptions() {
-  static llvm::cl::OptionCategory category("Gradus options");
+cl::OptionCategory &toolOptions() {
+  static cl::OptionCategory category("Gradus options");
   return category;
 }
 
-int runTool(int argc, char **argv, StringRef overview, function_ref<Error()> work,
-            ArrayRef<const llvm::cl::OptionCategory *> moreCategories) {
+int runTool(int argc, char **argv, StringRef overview, ArrayRef<api::OptionInfo> libraryOptions,
+            function_ref<void(const CommandLine &)> work, ArrayRef<const cl::OptionCategory *> moreCategories) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   exitOnFatalErrors();
-  takeOverNames();
-  SmallVector<const llvm::cl::OptionCategory *> listed(moreCategories);
+  CommandLine line;
+  std::list<ForwardedOption> forwarded;
+  for (const api::OptionInfo &info : libraryOptions)
+    forwarded.emplace_back(info, line.options);
+  cl::opt<int64_t> opVersion("op-version", cl::value_desc("N"), cl::cat(toolOptions()),
+                             cl::desc("The operator version of a graph with no 'version' line (default: 10)"),
+                             cl::callback([&](const int64_t &version) { line.opVersion = version; }));
+  SmallVector<const cl::OptionCategory *> listed(moreCategories);
   listed.push_back(&toolOptions());
-  llvm::cl::HideUnrelatedOptions(listed);
-  llvm::cl::SetVersionPrinter([](raw_ostream &out) { out << "Gradus " GRADUS_VERSION "\n"; });
-  if (!llvm::cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs()))
+  cl::HideUnrelatedOptions(listed);
+  cl::SetVersionPrinter([](raw_ostream &out) { out << "Gradus " GRADUS_VERSION "\n"; });
+  if (!cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs()))
     return 1;
 
-  std::optional<Error> returned;
-  Error thrown = guarded([&] { returned.emplace(work()); });
-  Error failure = llvm::joinErrors(returned ? std::move(*returned) : Error::success(), std::move(thrown));
-  failure = llvm::joinErrors(std::move(failure), flushStandardOutput());
-  int status = failure ? 1 : 0;
-  llvm::handleAllErrors(std::move(failure), report);
+  int status = 0;
+  auto report = [&](StringRef text) {
+    llvm::errs() << text.rtrim('\n') << '\n';
+    status = 1;
+  };
+  try {
+    Error failure = guarded([&] { work(line); });
+    failure = llvm::joinErrors(std::move(failure), flushStandardOutput());
+    if (failure)
+      report(llvm::toString(std::move(failure)));
+  } catch (const api::Error &failure) {
+    report(failure.what());
+  }
   llvm::errs().clear_error();
   return status;
 }

@@ -3,16 +3,14 @@
 #include "ir/Parser.h"
 #include "ir/Printer.h"
 #include "ir/Verifier.h"
-#include "passes/PassRunner.h"
-#include "tools/common/GraphFlags.h"
-#include "tools/common/InputFlags.h"
 #include "tools/common/Tool.h"
 #include "tools/opt/ExpectedDiagnostics.h"
-#include "tools/opt/PassTable.h"
 #include "tools/opt/Reduce.h"
 #include "tools/opt/SplitInput.h"
 #include "train/files/AtomicFile.h"
-#include "upgraders/Upgrade.h"
+#include "train/options/GraphFlags.h"
+#include "train/options/InputFlags.h"
+#include "train/pipeline/Pipeline.h"
 
 namespace gradus {
 namespace {
@@ -53,38 +51,16 @@ cl::opt<bool> listPasses = flag("list-passes", "Print the passes, one a line, an
 cl::opt<bool> listOperators = flag("list-operators", "Print the operator reference as Markdown, and stop");
 
 /// Takes one graph through the passes of the command line.
-class Pipeline {
-public:
-  Pipeline(const UpgraderRegistry &upgraders, const Bindings &bindings, PassRunner &runner)
-      : upgraders(upgraders), bindings(bindings), runner(runner) {}
-
-  std::unique_ptr<Graph> run(std::shared_ptr<const Source> source) {
-    graph = throwIf(parse(std::move(source), opVersionFromFlags()));
-    throwIf(verify(*graph));
-    for (const PassEntry *entry : passFlags) {
-      prepareFor(*entry);
-      if (entry->run) {
-        throwIf(runner.run(*graph, entry->name, [&](Graph &target) { return entry->run(target, bindings); }));
-        isSpecialized = entry->leavesSpecialized;
-      }
-    }
-    return reduceCommand.empty() ? std::move(graph) : reduceWith(*graph, reduceCommand);
-  }
-
-private:
-  void prepareFor(const PassEntry &entry) {
-    if (entry.needs != PassEntry::Needs::Nothing && graph->version != CurrentVersion)
-      throwIf(runner.run(*graph, "upgrade", [&](Graph &target) { return upgrade(target, upgraders); }));
-    if (entry.needs == PassEntry::Needs::Specialized && !isSpecialized)
-      throwIf(runner.run(*graph, "specialize", [&](Graph &target) { return specialize(target, bindings); }));
-  }
-
-  const UpgraderRegistry &upgraders;
-  const Bindings &bindings;
-  PassRunner &runner;
-  std::unique_ptr<Graph> graph;
-  bool isSpecialized = false;
-};
+std::unique_ptr<Graph> transform(std::shared_ptr<const Source> source, std::optional<int64_t> opVersion,
+                                 const Pipeline &pipeline, PassRunner &runner) {
+  std::unique_ptr<Graph> graph = throwIf(parse(std::move(source), opVersion));
+  throwIf(verify(*graph));
+  std::vector<std::string> names;
+  for (const PassEntry *entry : passFlags)
+    names.push_back(entry->name);
+  pipeline.run(*graph, names, runner);
+  return reduceCommand.empty() ? std::move(graph) : reduceWith(*graph, reduceCommand);
+}
 
 /// A part that failed is null, and leaves its place empty.
 void printGraphs(ArrayRef<std::unique_ptr<Graph>> graphs, raw_ostream &out) {
@@ -97,18 +73,16 @@ void printGraphs(ArrayRef<std::unique_ptr<Graph>> graphs, raw_ostream &out) {
 }
 
 /// Only the graph itself may replace the graph's file.
-void checkOutputPath() {
+void checkOutputPath(const Flags &flags) {
   FileRole output{"-o", outputPath};
-  refuseOverwriting(output, upgraderFilesFromFlags());
-  refuseOverwriting(output, inputFilesFromFlags());
+  refuseOverwriting(output, upgraderFiles(flags));
+  refuseOverwriting(output, inputFiles(flags));
   if (dot || verifyDiagnostics || listPasses || listOperators || !reduceCommand.empty())
     refuseOverwriting(output, graphRole(inputPath));
 }
 
-Error optimize() {
-  UpgraderRegistry upgraders = throwIf(upgradersFromFlags());
-  Bindings bindings = throwIf(inputsFromFlags()).bindings;
-  bindings.useDeclaredTypes = true;
+Error optimize(const CommandLine &line) {
+  Pipeline pipeline(line.options);
   Source whole = throwIf(loadSource(inputPath));
   PassRunner runner({.printAfterEach = printAfterAll ? &llvm::errs() : nullptr});
 
@@ -118,7 +92,7 @@ Error optimize() {
   auto process = [&](Source part) {
     auto source = std::make_shared<const Source>(std::move(part));
     std::unique_ptr<Graph> &graph = graphs.emplace_back();
-    Error outcome = guarded([&] { graph = Pipeline(upgraders, bindings, runner).run(source); });
+    Error outcome = guarded([&] { graph = transform(source, line.opVersion, pipeline, runner); });
     add(verifyDiagnostics ? checkExpectedDiagnostics(*source, std::move(outcome)) : std::move(outcome));
   };
   if (splitInput)
@@ -138,27 +112,20 @@ void printPasses(const PassTable &table, raw_ostream &out) {
     out << gradus::format("--{0,-20} {1}\n", entry.name, entry.summary);
 }
 
-PassTable allPasses() {
-  PassTable table = {
-      {"upgrade", "Replace old operators by what they meant", PassEntry::Needs::CurrentVersion, nullptr}};
-  addFrontPasses(table);
-  addGradientPasses(table);
-  addStepPasses(table);
-  addKernelPasses(table);
-  return table;
-}
-
 int runOpt(int argc, char **argv) {
-  const PassTable table = allPasses();
+  const PassTable table = builtinPasses();
   for (const PassEntry &entry : table)
     passFlags.getParser().addLiteralOption(entry.name, &entry, entry.summary);
-  auto work = [&] {
-    checkOutputPath();
+  auto work = [&](const CommandLine &line) {
+    checkOutputPath({line.options, pipelineFlags(), "gradus-opt"});
     if (listPasses)
-      return writeFileAtomically(outputPath, [&](raw_ostream &out) { printPasses(table, out); });
-    return listOperators ? writeFileAtomically(outputPath, printOperatorReference) : optimize();
+      throwIf(writeFileAtomically(outputPath, [&](raw_ostream &out) { printPasses(table, out); }));
+    else if (listOperators)
+      throwIf(writeFileAtomically(outputPath, printOperatorReference));
+    else if (Error failures = optimize(line)) // There may be one for each part.
+      throw api::Error(llvm::toString(std::move(failures)));
   };
-  return runTool(argc, argv, Overview, work, {&driverOptions, &passOptions});
+  return runTool(argc, argv, Overview, pipelineFlags(), work, {&driverOptions, &passOptions});
 }
 
 } // namespace

@@ -1,10 +1,8 @@
-#include "tools/common/BackendFlags.h"
-#include "tools/common/Flag.h"
-#include "tools/common/GraphFlags.h"
-#include "tools/common/InputFlags.h"
-#include "tools/common/PrecisionFlags.h"
-#include "train/RunGraph.h"
-#include "train/files/TensorFile.h"
+#include "include/gradus/graph.hpp"
+#include "ir/Diagnostic.h"
+#include "ir/Tensor.h"
+#include "ir/Type.h"
+#include "tools/common/Tool.h"
 
 #include <charconv>
 #include <cmath>
@@ -15,11 +13,6 @@ namespace {
 namespace cl = llvm::cl;
 
 cl::opt<std::string> graphPath(cl::Positional, cl::Required, cl::desc("FILE"), cl::cat(toolOptions()));
-Flag<std::string> outputsPath("outputs", "FILE", "Write the results as safetensors, and do not print them");
-RepeatedFlag gradientNames("grad", "NAME,...", "Also give the gradient of the first result in these inputs",
-                           cl::CommaSeparated);
-Flag<int64_t> seed("seed", "N", "The seed of random operators (default: 0)");
-Flag<int64_t> repeats("repeat", "N", "Run N more times, and report on standard error how long a run takes");
 
 /// The shortest digits that give the element back.
 void printElement(raw_ostream &out, DType dtype, Scalar value) {
@@ -45,10 +38,12 @@ void printElements(raw_ostream &out, const Tensor &tensor, int64_t axis, int64_t
   out << ']';
 }
 
-void printTensor(raw_ostream &out, const NamedTensor &result) {
-  out << result.name << " : " << Type::tensor(result.tensor.dtype(), result.tensor.sizes()) << " = ";
+void printTensor(raw_ostream &out, const api::Tensor &result) {
+  Tensor tensor(static_cast<DType>(result.dtype), result.sizes, static_cast<std::byte *>(result.data.get()),
+                result.data);
+  out << result.name << " : " << Type::tensor(tensor.dtype(), tensor.sizes()) << " = ";
   int64_t position = 0;
-  printElements(out, result.tensor, 0, position);
+  printElements(out, tensor, 0, position);
   out << '\n';
 }
 
@@ -58,64 +53,21 @@ void printTimes(std::vector<double> seconds) {
                          1e3 * seconds[seconds.size() / 2], 1e3 * seconds.front());
 }
 
-std::vector<NamedTensor> underOutputNames(const RunResults &results) {
-  std::vector<NamedTensor> named;
-  for (const NamedTensor &output : results.outputs)
-    named.push_back({format("output.{0}", named.size()), output.tensor});
-  llvm::append_range(named, results.written);
-  for (const NamedTensor &gradient : results.gradients)
-    named.push_back({"grad." + gradient.name, gradient.tensor});
-  return named;
-}
-
-Error writeOutputs(ArrayRef<NamedTensor> named) {
-  TensorFile file;
-  for (const auto &[name, tensor] : named)
-    if (!file.tensors.try_emplace(name, tensor).second && !(file.tensors[name] == tensor))
-      return error("two results have the name '{0}': rename the input", name);
-  // A file of inputs keeps what the results do not replace.
-  auto isOutput = [](const FileRole &input) { return isSameFile(outputsPath, input.path); };
-  if (llvm::any_of(inputFilesFromFlags(), isOutput)) {
-    TensorFile inputs = throwIf(readTensorFile(outputsPath, ""));
-    file.tensors.merge(inputs.tensors);
-    file.metadata = std::move(inputs.metadata);
-  }
-  return writeTensorFile(outputsPath, file);
-}
-
-void checkOutputsPath() {
-  FileRole output{"--outputs", outputsPath};
-  refuseOverwriting(output, graphRole(graphPath));
-  refuseOverwriting(output, upgraderFilesFromFlags());
-}
-
-Error run() {
-  if (outputsPath.isGiven())
-    checkOutputsPath();
-  BackendChoice choice = backendFromFlags();
-  std::unique_ptr<Graph> graph = throwIf(loadCurrentGraph(graphPath));
-  FlagInputs inputs = throwIf(inputsFromFlags());
-  std::unique_ptr<Backend> backend =
-      throwIf(createBackend(choice.name, {.threads = choice.threads, .allowTf32 = choice.allowTf32}));
-
-  RunOptions options{.gradients = gradientNames,
-                     .precision = precisionFromFlags(),
-                     .seed = seed,
-                     .repeats = countFrom(repeats, 0).value_or(0)};
-  options.precision.isPrecisionNative = backend->isNative(options.precision.precision);
-  RunResults results =
-      throwIf(runGraph(std::move(graph), std::move(inputs.tensors), std::move(inputs.bindings), *backend, options));
-  if (!results.seconds.empty())
-    printTimes(results.seconds);
-  std::vector<NamedTensor> named = underOutputNames(results);
-  if (outputsPath.isGiven())
-    return writeOutputs(named);
-  for (const NamedTensor &result : named)
+void run(const CommandLine &line) {
+  std::vector<double> seconds;
+  std::vector<api::Tensor> results = api::run(api::Graph::load(graphPath, line.opVersion), {}, line.options, &seconds);
+  if (!seconds.empty())
+    printTimes(seconds);
+  if (llvm::is_contained(llvm::make_first_range(line.options), "outputs"))
+    return;
+  for (const api::Tensor &result : results)
     printTensor(llvm::outs(), result);
-  return Error::success();
 }
 
 } // namespace
 } // namespace gradus
 
-int main(int argc, char **argv) { return gradus::runTool(argc, argv, "Runs a graph once.\n", gradus::run); }
+int main(int argc, char **argv) {
+  using namespace gradus;
+  return runTool(argc, argv, "Runs a graph once.\n", api::optionsOf(api::Task::Run), run);
+}

@@ -1,5 +1,7 @@
 #include "tools/train/Console.h"
 
+#include "ir/Diagnostic.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 
@@ -32,7 +34,7 @@ std::string duration(double seconds) {
 }
 
 /// `test accuracy 0.8851` for `valid.test.accuracy`, and `accuracy 0.91` for `train.accuracy`.
-std::string words(const Score &score) {
+std::string words(const api::Score &score) {
   auto [kind, rest] = StringRef(score.key).split('.');
   auto [set, name] = rest.split('.');
   return (kind == "valid" ? set + " " + name : llvm::Twine(rest)).str() + " " + number(score.value);
@@ -57,31 +59,32 @@ std::string wrapped(ArrayRef<std::string> parts, size_t columns) {
 
 } // namespace
 
-Console::Console(int descriptor)
-    : descriptor(descriptor), out(descriptor, /*shouldClose=*/false), isTerminal(out.has_colors()) {
-  out.SetBufferSize(BUFSIZ);
+void Console::writeTo(int descriptor) {
+  this->descriptor = descriptor;
+  out.emplace(descriptor, /*shouldClose=*/false).SetBufferSize(BUFSIZ);
+  isTerminal = out->has_colors();
 }
 
 Console::~Console() {
   clearBar();
-  out.clear_error();
+  out->clear_error();
 }
 
 void Console::clearBar() {
   if (!std::exchange(bar, {}).empty())
-    out << EraseLine;
-  out.flush();
+    *out << EraseLine;
+  out->flush();
 }
 
 void Console::printLine(StringRef line) {
-  out << (bar.empty() ? "" : EraseLine) << line << '\n' << bar;
-  out.flush();
+  *out << (bar.empty() ? "" : EraseLine) << line << '\n' << bar;
+  out->flush();
   lastLineAt = Clock::now();
 }
 
-void Console::notice(StringRef text) { printLine(text); }
+void Console::notice(std::string_view text) { printLine(text); }
 
-void Console::progress(const Progress &now) {
+void Console::progress(const api::Progress &now) {
   std::string counts = gradus::format("{0}/{1}", now.step, now.lastStep);
   std::string meters = gradus::format("loss {0,-7} {1,6} samples/s  {2} left", number(now.loss),
                                       rate(now.samplesPerSecond), duration(now.secondsLeft));
@@ -101,14 +104,14 @@ void Console::progress(const Progress &now) {
     bar = "[" + std::string(filled, '=') + std::string(cells - filled, ' ') + "] ";
   }
   bar = (bar + std::string(countsWidth - counts.size(), ' ') + counts + "  " + meters).substr(0, columns);
-  out << EraseLine << bar;
-  out.flush();
+  *out << EraseLine << bar;
+  out->flush();
 }
 
-void Console::report(const Report &report) {
+void Console::report(const api::Report &report) {
   std::vector<std::string> parts = {gradus::format("step {0}", report.step), "epoch " + number(report.epochs),
                                     "loss " + number(report.loss)};
-  for (const Score &score : report.scores)
+  for (const api::Score &score : report.scores)
     parts.push_back(words(score));
   if (!std::isnan(report.learningRate))
     parts.push_back("lr " + number(report.learningRate));
@@ -127,13 +130,13 @@ void Console::report(const Report &report) {
   printLine(isTerminal ? wrapped(parts, columnsOf(descriptor)) : llvm::join(parts, "  "));
 }
 
-void Console::profile(ArrayRef<ProgramProfile> programs) {
+void Console::profile(std::string_view text) {
   clearBar();
-  printProfile(programs, out);
-  out.flush();
+  *out << text;
+  out->flush();
 }
 
-void Console::summarise(const Outcome &outcome) {
+void Console::summarise(const api::Outcome &outcome) {
   clearBar();
   int64_t steps = outcome.step - outcome.firstStep;
   std::string line =
@@ -142,7 +145,7 @@ void Console::summarise(const Outcome &outcome) {
     line += gradus::format(", and stopped at step {0} of {1}", outcome.step, outcome.totalSteps);
   const char *separator = ": ";
   if (outcome.lastReport)
-    for (const Score &score : outcome.lastReport->scores)
+    for (const api::Score &score : outcome.lastReport->scores)
       if (StringRef(score.key).starts_with("valid."))
         line += std::exchange(separator, ", ") + words(score);
   printLine(line);

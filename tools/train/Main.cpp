@@ -1,9 +1,6 @@
-#include "tools/common/GraphFlags.h"
 #include "tools/common/Tool.h"
 #include "tools/train/Console.h"
 #include "tools/train/Signals.h"
-#include "tools/train/TrainFlags.h"
-#include "train/OutputPaths.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -18,6 +15,9 @@ static constexpr const char *Overview = R"(Trains the model whose loss a graph c
 Each input of the graph takes the tensor of its name from --params or --buffers, else rows of it from --data.
 )";
 
+static llvm::cl::opt<std::string> graphPath(llvm::cl::Positional, llvm::cl::Required, llvm::cl::desc("FILE"),
+                                            llvm::cl::cat(toolOptions()));
+
 /// Else a file that the run opens would take the number of a closed stream, and get the lines that are meant for it.
 static void fillClosedStreams() {
   int descriptor = 0;
@@ -27,25 +27,21 @@ static void fillClosedStreams() {
   close(descriptor);
 }
 
-static Error run(Clock::time_point start) {
+static void run(const CommandLine &line, const api::Host &host) {
   fillClosedStreams();
-  TrainOptions options = trainOptionsFromFlags();
-  for (const FileRole &output : outputsOf(options))
-    refuseOverwriting(output, upgraderFilesFromFlags());
-  options.start = start;
-  options.skipsTeardown = true;
-  Console console(writesToStandardOutput(options) ? STDERR_FILENO : STDOUT_FILENO);
+  api::Graph graph = api::Graph::load(graphPath, line.opVersion);
+  Console console;
   StopOnSignal stopOnSignal(console.stopRequested);
   exitOnLostMapping();
-  Outcome outcome = throwIf(train(options, console));
-  if (options.ptxDirectory.empty())
+  if (api::Outcome outcome = api::train(graph, line.options, console, host); outcome.hasTrained)
     console.summarise(outcome);
-  return Error::success();
 }
 
 } // namespace gradus
 
 int main(int argc, char **argv) {
-  gradus::Clock::time_point start = gradus::Clock::now();
-  return gradus::runTool(argc, argv, gradus::Overview, [&] { return gradus::run(start); });
+  using namespace gradus;
+  api::Host host{.ownsProcess = true};
+  return runTool(argc, argv, Overview, api::optionsOf(api::Task::Train),
+                 [&](const CommandLine &line) { run(line, host); });
 }

@@ -21,6 +21,17 @@ static DType floatingTypeOf(const Bindings &model) {
   return found.value_or(DType::Float);
 }
 
+Expected<DType> feedTypeOf(const Value &input, DType held, const Bindings &model, StringRef origin) {
+  if (!input.type.is(Type::Kind::Tensor))
+    return held;
+  DType wanted = input.type.info().dtype.value_or(isFloating(held) ? floatingTypeOf(model) : held);
+  // Bytes where the graph was traced on floats are nearly always pixels that nobody has scaled.
+  if (categoryOf(wanted) != categoryOf(held))
+    return errorAt(input.location, "%{0} is declared {1}, but {2} holds {3}; convert it in the graph or beforehand",
+                   input.name, wanted, origin, held);
+  return isFloating(wanted) || holdsExactly(wanted, held) ? wanted : held;
+}
+
 Dataset::Dataset(ArrayRef<std::string> paths, const Graph &graph, const Bindings &model, std::string flag)
     : flag(std::move(flag)) {
   for (const std::string &path : paths)
@@ -72,21 +83,14 @@ void Dataset::matchInputs(const Graph &graph, const Bindings &model) {
 
 void Dataset::adaptElementTypes(const Bindings &model) {
   for (const auto &[value, name] : inputs) {
-    if (!value->type.is(Type::Kind::Tensor))
-      continue;
     Column &column = columns.at(name);
-    std::optional<DType> wanted = value->type.info().dtype;
-    if (!wanted && isFloating(column.dtype()))
-      wanted = floatingTypeOf(model);
-    if (!wanted)
-      continue;
-    // Bytes where the graph was traced on floats are nearly always pixels that nobody has scaled.
-    if (categoryOf(*wanted) != categoryOf(column.dtype()))
-      refuse(value->location, gradus::format("%{0} is declared {1}, but '{2}' in {3} holds {4}; convert it in the "
-                                             "graph or in the file",
-                                             value->name, *wanted, name, flag, column.dtype()));
-    if (isFloating(*wanted) || holdsExactly(*wanted, column.dtype()))
-      column.convertTo(*wanted);
+    try {
+      DType dtype = throwIf(feedTypeOf(*value, column.dtype(), model, gradus::format("'{0}' in {1}", name, flag)));
+      column.convertTo(dtype);
+    } catch (Diagnostic &failure) {
+      addListing(failure);
+      throw;
+    }
   }
 }
 

@@ -7,6 +7,10 @@
 
 namespace gradus {
 
+/// The element type in which a tensor input takes data that is `held`: the declared one, or the model's for floating
+/// data, where converting loses no integer. Data of another category is an error, which calls it `origin`.
+Expected<DType> feedTypeOf(const Value &input, DType held, const Bindings &model, StringRef origin);
+
 /// The data that a graph reads: a column for each of its inputs that the model does not supply, all of one length.
 /// Every failure throws a `Diagnostic`.
 class Dataset {

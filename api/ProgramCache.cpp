@@ -1,0 +1,83 @@
+#include "api/ProgramCache.h"
+
+#include "train/FedProgram.h"
+#include "train/Settings.h"
+
+namespace gradus {
+
+/// Each has memory of its own, so batches of ever new sizes must not pile them up.
+static constexpr size_t MaxEntries = 32;
+
+ProgramCache::Run ProgramCache::run(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch,
+                                    bool endsStep) {
+  Entry &entry = entryFor(purpose, graph, batch);
+  Compiled &compiled = endsStep ? entry.programs.front() : entry.programs.back();
+  for (auto [feed, source] : llvm::zip(compiled.feeds, compiled.sources))
+    feed = entry.form.feed(batch, source);
+  return {throwIf(compiled.program->run(compiled.feeds)), compiled.results};
+}
+
+void ProgramCache::forgetSteps() {
+  entries.remove_if([](const Entry &entry) { return entry.purpose == Purpose::Step; });
+}
+
+void ProgramCache::clear() {
+  entries.clear();
+  layoutsFor.reset();
+}
+
+ProgramCache::Entry &ProgramCache::entryFor(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch) {
+  auto found = llvm::find_if(entries, [&](const Entry &entry) {
+    return entry.purpose == purpose && entry.graph == graph && entry.form.fits(batch);
+  });
+  if (found != entries.end()) {
+    entries.splice(entries.begin(), entries, found);
+    return *found;
+  }
+
+  Entry entry{purpose, graph, {batch, *graph, session.bindings()}};
+  Bindings bindings = entry.form.bind(session.bindings());
+  bindings.settings = settingsFor(*graph, session.options());
+  std::vector<std::unique_ptr<Graph>> graphs;
+  if (purpose == Purpose::Step)
+    graphs = addSteps(bindings);
+  else if (purpose == Purpose::Evaluation)
+    graphs.push_back(throwIf(buildEvaluation(*graph, bindings, session.options().step)));
+  else
+    graphs.push_back(throwIf(buildForward(*graph, bindings, session.options().step)));
+  if (entries.size() == MaxEntries)
+    entries.pop_back();
+  layoutsFor = layoutsFor.value_or(purpose);
+  for (std::unique_ptr<Graph> &built : graphs)
+    entry.programs.push_back(compile(std::move(built), entry.form));
+  return entries.emplace_front(std::move(entry));
+}
+
+std::vector<std::unique_ptr<Graph>> ProgramCache::addSteps(const Bindings &bindings) {
+  std::vector<StepVariant> variants = {{bindings, MicroBatch::Any}};
+  if (session.options().step.microBatches > 1)
+    variants = {{bindings, MicroBatch::Last}, {bindings, MicroBatch::Early}};
+  Session::Steps steps = session.buildSteps(variants);
+  // The layouts decide a step's speed and its rounding, so an evaluation that came first must not have the last word.
+  if (layoutsFor && layoutsFor != Purpose::Step) {
+    entries.clear();
+    session.state().forgetLayouts(session.backend());
+    layoutsFor.reset();
+  }
+  if (!session.declare(steps))
+    forgetSteps();
+  return std::move(steps.graphs);
+}
+
+ProgramCache::Compiled ProgramCache::compile(std::unique_ptr<Graph> graph, const BatchForm &form) {
+  State &state = session.state().tensors();
+  dropWritesToFeeds(*graph, state);
+  for (const Value *input : graph->body().inputs())
+    tensorInputs.insert(input->name);
+  Compiled compiled{throwIf(StepResults::of(*graph)), form.sourcesOf(*graph, state)};
+  compiled.feeds.resize(compiled.sources.size());
+  compiled.program = throwIf(session.backend().compile(std::move(graph), state));
+  return compiled;
+}
+
+} // namespace gradus

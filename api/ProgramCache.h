@@ -1,0 +1,60 @@
+#pragma once
+
+#include "api/BatchForm.h"
+#include "train/Session.h"
+
+#include <list>
+
+namespace gradus {
+
+/// A session's programs for the batches that it has been given. Every failure throws a `Diagnostic`.
+class ProgramCache {
+public:
+  enum class Purpose : uint8_t { Step, Evaluation, Forward };
+
+  struct Run {
+    ArrayRef<Tensor> values;
+    const StepResults &results;
+  };
+
+  explicit ProgramCache(Session &session) : session(session) {}
+
+  /// Compiles on first sight. `endsStep` is false for the early batches of a step. The results stay valid until the
+  /// next call.
+  Run run(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch, bool endsStep = true);
+  void forgetSteps();
+  void forgetAll() { entries.clear(); }
+  /// Whether a program has read this part of the state as a tensor, and so not as a number that is compiled in.
+  bool readsAsTensor(StringRef name) const { return tensorInputs.contains(name); }
+  /// For a state that is about to be replaced.
+  void clear();
+
+private:
+  struct Compiled {
+    StepResults results;
+    std::vector<size_t> sources;
+    std::vector<Tensor> feeds;
+    std::unique_ptr<Program> program;
+  };
+
+  struct Entry {
+    Purpose purpose;
+    std::shared_ptr<const Graph> graph;
+    BatchForm form;
+    /// Under accumulation, for the last batch of a step and then for the early ones.
+    std::vector<Compiled> programs;
+  };
+
+  Entry &entryFor(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch);
+  std::vector<std::unique_ptr<Graph>> addSteps(const Bindings &bindings);
+  Compiled compile(std::unique_ptr<Graph> graph, const BatchForm &form);
+
+  Session &session;
+  /// The latest used first.
+  std::list<Entry> entries;
+  llvm::StringSet<> tensorInputs;
+  /// What the first program over the state was for, which has fixed its layouts.
+  std::optional<Purpose> layoutsFor;
+};
+
+} // namespace gradus

@@ -1,0 +1,160 @@
+#include "train/Session.h"
+
+#include "ir/Printer.h"
+#include "passes/step/StepEditor.h"
+#include "train/Settings.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace gradus {
+namespace {
+
+constexpr StringRef SharedUpdatesName = "gradus.updates";
+
+std::string stateOf(StringRef kind, StringRef parameter) { return (StatePrefix + kind + "." + parameter).str(); }
+
+std::string spell(const llvm::StringMap<std::string> &settings) {
+  std::vector<std::string> pairs;
+  for (const auto &[name, value] : settings)
+    pairs.push_back((name + "=" + value).str());
+  llvm::sort(pairs);
+  return llvm::join(pairs, " ");
+}
+
+std::string fingerprintOfText(const Graph &graph) {
+  auto source = std::make_shared<Source>();
+  llvm::raw_string_ostream out(source->text);
+  print(graph, out);
+  Graph printed;
+  printed.sources = {source};
+  return fingerprint(printed);
+}
+
+/// What the state that earlier steps have left tells of them, as far as it matters to later ones.
+Reaches reachesIn(const Model &model) {
+  Reaches reaches;
+  for (const std::string &name : model.parameters()) {
+    auto has = [&](StringRef kind) { return model.tensors.contains(stateOf(kind, name)); };
+    bool isUneven = has("updates") || has("reached");
+    if (const Tensor &tensor = model.tensors.at(name); isUneven || has("exp_avg") || has("momentum") || has("sum"))
+      reaches[name] = {Type::tensor(tensor.dtype(), tensor.sizes()), !isUneven};
+  }
+  return reaches;
+}
+
+} // namespace
+
+Session::Session(SessionOptions given) : settled(std::move(given)) {
+  BackendOptions backendOptions = settled.backend;
+  backendOptions.flushSubnormals = true;
+  if (settled.hogwild)
+    backendOptions.threads = 1;
+  engine = throwIf(createBackend(settled.backendName, backendOptions));
+  settled.step.precision.isPrecisionNative |= engine->isNative(settled.step.precision.precision);
+  settled.step.isStepFed = settled.hogwild > 0;
+  if (settled.steps)
+    setLength(*settled.steps);
+}
+
+void Session::load(Model model) {
+  modelBindings = model.bind(settingsFor(*settled.graph, settled));
+  settled.step.parameters = model.parameters();
+  settled.step.optimizer.isRateInState = model.tensors.contains(RateName.str());
+  reaches = reachesIn(model);
+  runState = std::make_unique<RunState>(*engine, std::move(model));
+}
+
+void Session::setGraph(std::shared_ptr<const Graph> graph, bool isEdited) {
+  settled.graph = std::move(graph);
+  settled.isGraphEdited = isEdited;
+  modelBindings.settings = settingsFor(*settled.graph, settled);
+}
+
+void Session::setLength(int64_t totalSteps) {
+  settled.steps = totalSteps;
+  settled.step.optimizer.schedule.totalSteps = std::max<int64_t>(totalSteps, 1);
+}
+
+void Session::describe() {
+  record.options = settled.description;
+  record.options.insert(
+      {{GraphKey, settled.isGraphEdited ? fingerprintOfText(*settled.graph) : fingerprint(*settled.graph)},
+       {"--set", spell(settled.settings)},
+       {"--seed", std::to_string(settled.step.seed)}});
+  // Under the other schedules a finished run can be made longer.
+  Schedule::Kind schedule = settled.step.optimizer.schedule.kind;
+  if (schedule == Schedule::Kind::Cosine || schedule == Schedule::Kind::Polynomial)
+    record.options["the schedule's length (--steps, --epochs)"] = std::to_string(settled.steps.value_or(0));
+  record.circumstances = {{"--backend", settled.backendName},
+                          {"--threads", settled.backend.threads ? std::to_string(settled.backend.threads) : ""},
+                          {"--hogwild", settled.hogwild ? std::to_string(settled.hogwild) : ""}};
+}
+
+void Session::requireSameRun(const Checkpoint &checkpoint) const {
+  std::vector<std::string> found = differences(checkpoint.record.options, record.options);
+  if (found.empty())
+    return;
+  Diagnostic failure({}, gradus::format("cannot resume from {0}, which is of a different run", checkpoint.path));
+  for (std::string &sentence : found)
+    failure.note({}, std::move(sentence));
+  throw Diagnostic(failure.note({}, "to start a new run from its model, use --fork in place of --resume"));
+}
+
+void Session::continueFrom(Checkpoint &checkpoint) {
+  resumedFrom = checkpoint.path;
+  record.step = checkpoint.record.step;
+  record.tally = std::move(checkpoint.record.tally);
+  record.best = std::move(checkpoint.record.best);
+}
+
+Session::Steps Session::buildSteps(ArrayRef<StepVariant> variants) const {
+  Steps steps{.reaches = reaches};
+  steps.graphs = throwIf(gradus::buildSteps(*settled.graph, variants, settled.step, {}, &steps.reaches));
+  return steps;
+}
+
+bool Session::declare(const Steps &steps) {
+  // A parameter that each step has reached so far may now be left out, so it needs a count and a flag of its own.
+  for (const auto &[name, reach] : reaches) {
+    if (!reach.isAlways || steps.reaches.at(name).isAlways)
+      continue;
+    if (Tensor count = runState->find(SharedUpdatesName); count || (count = runState->find(StepCounterName)))
+      runState->offer(stateOf("updates", name), count);
+    if (batchesIntoStep() > 0)
+      runState->offer(stateOf("reached", name), Tensor::full(DType::Bool, {}, true));
+  }
+  runState->declare(steps.graphs);
+  return std::exchange(reaches, steps.reaches) == steps.reaches;
+}
+
+void Session::declareAll(const Steps &steps) {
+  if (!resumedFrom.empty() && batchesIntoStep() > 0)
+    throwIf(error("cannot resume from {0}: the library wrote it between the batches of one step", resumedFrom));
+  // The library may write a checkpoint before it has any step.
+  if (record.step > 0)
+    runState->requireOffered(steps.graphs, resumedFrom);
+  declare(steps);
+  runState->withdrawOffers();
+}
+
+int64_t Session::batchesIntoStep() const {
+  Tensor position = runState->find(MicroBatchName);
+  return position && position.numel() == 1 ? std::clamp<int64_t>(position.get(0).toInt(), 0, MaxBatches) : 0;
+}
+
+bool Session::replace(const std::string &name, Tensor tensor) {
+  runState->replace(name, tensor);
+  // An input or attribute that is no tensor may have taken a 0-d one as a constant.
+  return tensor.rank() > 0 || std::exchange(modelBindings.values[name], tensor.clone()) == tensor;
+}
+
+bool Session::setLearningRate(double rate) {
+  if (settled.step.optimizer.kind == OptimizerOptions::Kind::None)
+    throwIf(error("there is no learning rate to set with --optimizer=none"));
+  if (!(rate >= 0 && rate <= std::numeric_limits<float>::max()))
+    throwIf(error("the learning rate must be finite and at least 0, but is {0}", Scalar(rate)));
+  runState->offer(RateName.str(), Tensor::full(DType::Double, {}, rate));
+  return std::exchange(settled.step.optimizer.isRateInState, true);
+}
+
+} // namespace gradus

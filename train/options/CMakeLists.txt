@@ -1,0 +1,1 @@
+gradus_layer(flags USES gradus_files gradus_passes)

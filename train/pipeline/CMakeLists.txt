@@ -1,0 +1,1 @@
+gradus_layer(pipeline USES gradus_flags)
