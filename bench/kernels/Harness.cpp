@@ -17,8 +17,16 @@ Tensor randomTensor(ArrayRef<int64_t> sizes) {
 }
 
 void measure(benchmark::State &state, Work work, const Setup &setup) {
-  std::function<void()> run = setup();
-  run(); // The first run touches the pages.
+  // The library calls a row again for each count of iterations that it tries, and for each repetition.
+  static const Setup *current = nullptr;
+  static std::function<void()> run;
+  if (current != &setup) {
+    current = nullptr;
+    run = nullptr;
+    run = setup();
+    run(); // The first run touches the pages.
+    current = &setup;
+  }
   for ([[maybe_unused]] auto iteration : state)
     run();
   state.counters[work.flops ? "FLOP" : "bytes"] = {work.flops ? work.flops : work.bytes,

@@ -3,9 +3,8 @@
 #include "interpreter/cpu/Blocking.h"
 #include "interpreter/cpu/Team.h"
 #include "ir/Evaluate.h"
-#include "passes/Decompose.h"
-#include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
+#include "passes/kernels/Legalize.h"
 
 #include <bit>
 
@@ -57,8 +56,7 @@ runtime::Sort tabulateSort(const Stage &stage, TableWriter &tables) {
 } // namespace
 
 void formRegions(Graph &graph, const Target &target, StateLayouts &layouts) {
-  throwIf(decompose(graph));
-  throwIf(simplify(graph));
+  throwIf(decomposeFor(graph, target));
   throwIf(chooseLayouts(graph, target, layouts));
   throwIf(fuse(graph, layouts));
 }

@@ -3,6 +3,7 @@
 #include "interpreter/codegen/Math.h"
 #include "interpreter/codegen/Transpose.h"
 #include "interpreter/cpu/ProductEmitter.h"
+#include "interpreter/cpu/TransformEmitter.h"
 
 #include "llvm/IR/Module.h"
 
@@ -91,6 +92,8 @@ private:
   void emitPoint(Scope &scope) {
     if (stage.kind == Stage::Check)
       return emitCheck(scope);
+    if (stage.transform)
+      return emitTransform(scope);
     Registers totals;
     for (int64_t copy = 0; copy < stage.extent(stage.unrolled); ++copy)
       for (const Accumulator &how : stage.accumulators) {

@@ -1,5 +1,7 @@
 #include "passes/kernels/Anchors.h"
 
+#include "passes/kernels/Legalize.h"
+
 #include "llvm/ADT/SmallPtrSet.h"
 
 namespace gradus {
@@ -28,8 +30,9 @@ struct Cost {
   llvm::SmallPtrSet<const Value *, 2> largeOperands;
 };
 
-bool hasOwnLoops(Primitive primitive) {
-  return primitive == Primitive::Check || primitive == Primitive::Copy ||
+bool hasOwnLoops(const Node &node) {
+  Primitive primitive = node.primitive();
+  return isReduction(node) || primitive == Primitive::Check || primitive == Primitive::Copy ||
          (primitive >= Primitive::Concat && primitive != Primitive::Gather);
 }
 
@@ -131,8 +134,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
         cost.largeOperands.insert(part.largeOperands.begin(), part.largeOperands.end());
       } else if (!isImmediate(*input)) {
         cost.loads = true;
-        cost.endsReduction |= allReaders[input].count == 1 && !anchors.contains(node->output()) &&
-                              (input->primitive() == Primitive::Contract || input->primitive() == Primitive::Reduce);
+        cost.endsReduction |= allReaders[input].count == 1 && !anchors.contains(node->output()) && input->node() &&
+                              isReduction(*input->node());
         cost.largeOperands.insert(input);
       }
     }
@@ -146,8 +149,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
     bool isCheap = cost.operations <= MaxRepeatedOperations && cost.largeOperands.size() <= 1 && !cost.endsReduction;
     bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
                           (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes);
-    if (hasOwnLoops(node->primitive()) || (isWorthStoring && !isView(node->primitive())) ||
-        cost.operations > MaxOperations || cost.depth > MaxDepth)
+    if (hasOwnLoops(*node) || (isWorthStoring && !isView(node->primitive())) || cost.operations > MaxOperations ||
+        cost.depth > MaxDepth)
       anchors.insert(node->output());
     if (!anchors.contains(node->output()))
       inlined[node->output()] = std::move(cost);

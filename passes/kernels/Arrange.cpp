@@ -81,6 +81,7 @@ public:
     double after = costOf(stage.storedRoots(), isAcrossLanes ? -1 : vector) + 1;
     for (const Store &store : stage.stores)
       after += isAcrossLanes ? 1 : accessCost(store.index, true);
+    after *= stage.extent(stage.unrolled);
     if (stage.kind != Stage::Reduce)
       return points * steps * share * (inside + after);
     constexpr double AcrossLanes = 8;
@@ -120,6 +121,8 @@ int64_t lanesFor(const Stage &stage, const Target &target) {
   int64_t extent = stage.extent(stage.vector), lanes = target.lanes();
   if (extent <= lanes)
     return llvm::bit_ceil<uint64_t>(extent);
+  if (stage.transform)
+    return lanes;
   bool isShort = stage.exprs.size() <= 6 && stage.kind == Stage::Reduce;
   for (int64_t wide = (isShort ? 4 : 2) * lanes; wide > lanes; wide /= 2)
     if (extent >= (stage.hasColumns() ? 1 : 2) * wide && (extent % wide == 0 || extent >= 8 * wide))
@@ -171,7 +174,7 @@ void unrollRows(Stage &stage, const Target &target) {
 
 void chooseVector(Stage &stage, const Target &target) {
   SmallVector<int> candidates(llvm::reverse(stage.rows));
-  if (stage.kind == Stage::Reduce)
+  if (stage.kind == Stage::Reduce && !stage.transform)
     llvm::append_range(candidates, stage.inner);
   stage.cycles = CostModel(stage, -1, 1).total();
   for (int candidate : candidates)
@@ -288,9 +291,11 @@ void findRowLocalSlots(Stage &stage) {
 
 void orderLoops(Stage &stage) {
   mergeLoops(stage, stage.rows, false);
-  mergeLoops(stage, stage.inner, stage.kind != Stage::Reduce);
   if (!stage.stores.empty())
     sortByStride(stage.rows, stage.stores[0].index);
+  if (stage.transform)
+    return;
+  mergeLoops(stage, stage.inner, stage.kind != Stage::Reduce);
   if (stage.kind == Stage::Reduce && mainLoad(stage))
     sortByStride(stage.inner, mainLoad(stage)->index);
 }

@@ -75,6 +75,23 @@ Ints withNewAxis(Ints order, ArrayRef<int64_t> sizes, int64_t axis) {
   return order;
 }
 
+/// Starts each row on a cache line, and leaves a line free after each step of `stride` where a transform's many streams
+/// would else share a few cache sets.
+void spreadOverCacheSets(Value &value, int64_t stride) {
+  ArrayRef<int64_t> sizes = value.type.sizes();
+  Ints dense = stridesOf(value), aligned(sizes);
+  int64_t line = CacheLine / byteSize(value.type.dtype()), old = 0;
+  if (int64_t innermost = innermostAxis(sizes, dense); innermost >= 0 && sizes[innermost] > line / 2)
+    aligned[innermost] = llvm::alignTo(sizes[innermost], line);
+  Ints strides = bufferStrides(Type::tensor(value.type.dtype(), aligned), dense);
+  for (auto [size, own, padded] : llvm::zip(sizes, dense, strides))
+    old = size > 1 && own == stride ? padded : old;
+  if (old && old % (8 * line) == 0)
+    for (int64_t &own : strides)
+      own += own / old * line;
+  setStrides(value, strides);
+}
+
 class LayoutChooser {
 public:
   LayoutChooser(Graph &graph, const Target &target, StateLayouts &state)
@@ -127,8 +144,8 @@ private:
     constexpr int MaxLength = 64;
     llvm::DenseSet<const Value *> weights;
     body.walk([&](const Node &node) {
-      if (node.primitive() == Primitive::Contract)
-        weights.insert(&baseOf(*node.input(1)));
+      if (node.primitive() == Primitive::Contract || isTransform(node))
+        weights.insert(&baseOf(*node.inputs().back()));
     });
     for (const Node &node : llvm::reverse(body.nodes())) {
       if (node.primitive() == Primitive::Write && weights.contains(node.input(0)))
@@ -169,6 +186,8 @@ private:
     std::optional<Val> replacement;
     if (node.primitive() == Primitive::Contract)
       replacement = orientProduct(result);
+    else if (isTransform(node))
+      replacement = orientTransform(result);
     else if (isView(node.primitive()))
       setStrides(value, strides(value));
     else if (isElementwise(node.primitive()))
@@ -282,6 +301,27 @@ private:
                  : copyWith(base,
                             withInnermost(orderOf(base.type().sizes(), rowMajorStrides(base.type().sizes())), *axis));
     });
+  }
+
+  /// A transform's axes are already in the order that suits its readers, and it runs along the last.
+  std::optional<Val> orientTransform(Val result) {
+    Val x = result.input(0);
+    int64_t last = x.rank() - 1;
+    if (ProductOperand own = describe(*x.value()); own.isFlexible)
+      packWeight(*x.value(), own, {own.sizes, rowMajorStrides(own.sizes)}, last);
+    std::optional<Val> replacement;
+    if (int64_t stride = settle(*x.value())[last]; stride > 1 && x.extent(last) > 1) {
+      Arg::List args = x.builder().argumentsOf(*result.value()->node());
+      args[0] = transposeBase(x, stride);
+      replacement = *x.builder().apply(*result.value()->node()->op(), args).val();
+    }
+    Value &placed = *replacement.value_or(result).value();
+    setStrides(placed, rowMajorStrides(placed.type.sizes()));
+    int64_t axis = placed.node()->intsAttribute("axes").back();
+    spreadOverCacheSets(placed, stridesOf(placed)[axis]);
+    if (Value &base = baseOf(*placed.node()->input(0)); base.primitive() == Primitive::Contract)
+      spreadOverCacheSets(base, strides(*placed.node()->input(0))[axis]);
+    return replacement;
   }
 
   /// A tile broadcasts its first operand from memory, so 16-bit elements must come in pairs or be widened beforehand.

@@ -1,5 +1,6 @@
 #include "passes/kernels/Clusters.h"
 
+#include "passes/kernels/Legalize.h"
 #include "passes/kernels/Strides.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -9,12 +10,8 @@
 namespace gradus {
 namespace {
 
-bool isReduction(const Node &node) {
-  return node.primitive() == Primitive::Reduce || node.primitive() == Primitive::Contract;
-}
-
 bool isMap(const Node &node) {
-  return node.primitive() != Primitive::Check &&
+  return !isReduction(node) && node.primitive() != Primitive::Check &&
          (node.primitive() < Primitive::Concat || node.primitive() == Primitive::Gather);
 }
 

@@ -128,7 +128,9 @@ private:
       block.terminator().addInput(local[output]);
       Value *result = outer[output] = kernel.addOutput(output->type);
       result->name = output->name;
-      setStrides(*result, bufferStrides(output->type, stridesOf(*output)));
+      bool hasOwnGaps = isReduction(*output->node()) &&
+                        Layout{stridesOf(*output)}.span(output->type.sizes()) > product(output->type.sizes());
+      setStrides(*result, hasOwnGaps ? stridesOf(*output) : bufferStrides(output->type, stridesOf(*output)));
     }
   }
 

@@ -1,8 +1,10 @@
 #include "passes/kernels/Legalize.h"
 
 #include "ir/Primitives.h"
+#include "passes/Decompose.h"
 #include "passes/Rewrite.h"
 #include "passes/Simplify.h"
+#include "passes/kernels/Winograd.h"
 
 namespace gradus {
 namespace {
@@ -56,10 +58,37 @@ std::optional<Val> widenSortKeys(Val result) {
 
 } // namespace
 
+bool isTransform(const Node &node) {
+  constexpr int64_t MaxSide = 8;
+  if (node.primitive() != Primitive::None || node.kind() != "gradus::transform")
+    return false;
+  const Type &from = node.input(0)->type, &to = node.output()->type;
+  Ints axes = node.intsAttribute("axes");
+  auto isShort = [&](int64_t axis) {
+    return axis >= 0 && from.sizes()[axis] == from.sizes()[axes[0]] &&
+           std::min(from.sizes()[axis], to.sizes()[axis]) > 1 &&
+           std::max(from.sizes()[axis], to.sizes()[axis]) <= MaxSide;
+  };
+  return from.isStatic() && from.dtype() == DType::Float && !isEmpty(node.input(0)) &&
+         (axes.size() == 1 || (axes.size() == 2 && axes[0] < axes[1])) && axes[0] >= 0 && llvm::all_of(axes, isShort);
+}
+
 bool isCompilable(const Node &node) {
+  if (node.primitive() == Primitive::None)
+    return isTransform(node);
   auto isStatic = [](const Value *value) { return value->type.isStatic(); };
-  return node.primitive() != Primitive::None && node.primitive() != Primitive::Constant &&
-         node.primitive() <= Primitive::Contract && isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
+  return node.primitive() != Primitive::Constant && node.primitive() <= Primitive::Contract &&
+         isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
+}
+
+Error decomposeFor(Graph &graph, const Target &target) {
+  return guarded([&] {
+    throwIf(useWinograd(graph, target));
+    rewrite(graph.body(), {[](Builder &builder, Node &node) {
+              return isTransform(node) ? std::nullopt : expandFunction(builder, node);
+            }});
+    throwIf(simplify(graph));
+  });
 }
 
 void legalize(Graph &graph) {

@@ -1,6 +1,7 @@
 #include "passes/kernels/Lower.h"
 
 #include "passes/kernels/Arrange.h"
+#include "passes/kernels/Legalize.h"
 
 namespace gradus {
 namespace {
@@ -40,6 +41,16 @@ void describeMap(StageBuilder &builder, const Node &kernel) {
     builder.store(*output, at, builder.element(*result, at));
 }
 
+/// A transform's result has positions of its own along the axes, which are the unrolled variables.
+void addTransform(StageBuilder &builder, const Node &transform, Indices &outer) {
+  Ints axes = transform.intsAttribute("axes"), sizes = selectSizes(transform.output()->type.sizes(), axes, true);
+  for (auto [index, own] : llvm::zip(outer, builder.loops(sizes, builder.stage.unrolled)))
+    index = index + own;
+  Transform &mixing = builder.stage.transform.emplace(Transform{.results = sizes[axes[0]]});
+  for (const Literal &entry : transform.attribute("matrix")->sequence()->items)
+    mixing.matrix.push_back(entry.scalar()->toDouble());
+}
+
 /// The reductions of a kernel have one domain, and each result follows from them through elementwise nodes, reshapes
 /// and permutations, which say where its element goes.
 void describeReduction(StageBuilder &builder, const Node &kernel, const Node &first) {
@@ -48,15 +59,18 @@ void describeReduction(StageBuilder &builder, const Node &kernel, const Node &fi
   for (auto [size, other] : llvm::zip(sizes, first.inputs().back()->type.sizes()))
     size = std::max(size, other);
   Domain domain = splitDomain(builder, sizes, first.intsAttribute("axes"));
+  if (isTransform(first))
+    addTransform(builder, first, domain.outer);
 
   llvm::DenseMap<const Value *, Indices> places;
   for (const Node &node : kernel.blocks()[0]->nodes()) {
     const Value &result = *node.output();
-    if (node.primitive() == Primitive::Reduce || node.primitive() == Primitive::Contract) {
+    if (isReduction(node)) {
       auto operand = [&](const Value *value) { return builder.element(*value, broadcast(domain.point, *value)); };
       bool isProduct = node.primitive() == Primitive::Contract;
-      builder.accumulate(result, {isProduct ? Combine::Add : combineOf(node), computeType(result.type.dtype()),
-                                  operand(node.input(0)), isProduct ? operand(node.input(1)) : -1});
+      builder.accumulate(result, {node.primitive() == Primitive::Reduce ? combineOf(node) : Combine::Add,
+                                  computeType(result.type.dtype()), operand(node.input(0)),
+                                  isProduct ? operand(node.input(1)) : -1});
       places[&result] = domain.outer;
       continue;
     }
@@ -124,9 +138,8 @@ SmallVector<Stage, 1> lowerKernel(const Node &kernel, LayoutLookup layoutOf) {
   };
 
   for (const Node &root : kernel.blocks()[0]->nodes()) {
-    switch (root.primitive()) {
-    case Primitive::Reduce:
-    case Primitive::Contract: add([&](StageBuilder &builder) { describeReduction(builder, kernel, root); }); break;
+    switch (isReduction(root) ? Primitive::Reduce : root.primitive()) {
+    case Primitive::Reduce: add([&](StageBuilder &builder) { describeReduction(builder, kernel, root); }); break;
     case Primitive::Check: add([&](StageBuilder &builder) { describeCheck(builder, root); }); break;
     case Primitive::Scatter: addCopy(*root.input(0), 0, 0); [[fallthrough]];
     case Primitive::Scan:

@@ -32,7 +32,9 @@ static int64_t countParts(const Node &node, int64_t axis) {
   for (int64_t parts = most; parts > 1; --parts)
     if (sizes[axis] % parts == 0 && (parts % 2 == 0 || (sizes[axis] % 2 && parts >= 5)))
       return parts;
-  return 1;
+  // An axis that nothing else divides is still worth its shorter parts.
+  bool fits = sizes[axis] <= std::min({MaxParts, 2 * terms / minTermsInPart, operands / results / OperandsPerPartial});
+  return most >= 5 && fits ? sizes[axis] : 1;
 }
 
 std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> order) {

@@ -123,6 +123,9 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   if (stage.tile)
     out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " by "
         << stage.tile->matrixPairs << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
+  if (stage.transform)
+    for (double entry : stage.transform->matrix)
+      out << ' ' << Scalar(entry);
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))

@@ -98,6 +98,15 @@ struct Tile {
   int packedSlot = -1;
 };
 
+/// Takes the place of a reduction's sum: along each of one or two axes, `matrix` turns the terms at the values of the
+/// inner variables into the accumulators for the values of the unrolled ones.
+struct Transform {
+  int64_t results = 0;
+  std::vector<double> matrix; ///< Row-major, with a row for each result.
+
+  int64_t terms() const { return matrix.size() / results; }
+};
+
 /// One loop nest of a kernel, with nothing left of views or layouts. It holds no address and knows no thread: it is
 /// called for a range of its rows and a range of its columns.
 struct Stage {
@@ -133,6 +142,7 @@ struct Stage {
   int vector = -1;
   int64_t lanes = 1;
   std::optional<Tile> tile;
+  std::optional<Transform> transform;
   /// For a map that transposes: the last of `rows`, along which it loads. Else -1.
   int transposed = -1;
   /// Estimated processor cycles for the whole stage.

@@ -226,16 +226,17 @@ void StageBuilder::store(const Value &output, const Indices &at, int expr) {
 }
 
 int StageBuilder::accumulate(const Value &value, Accumulator accumulator) {
-  if (const Expr &term = stage.exprs[accumulator.term];
-      stage.kind == Stage::Reduce && accumulator.combine == Combine::Add && accumulator.factor < 0 &&
-      term.primitive == Primitive::Mul && term.dtype == accumulator.dtype && isFloating(term.dtype)) {
+  if (const Expr &term = stage.exprs[accumulator.term]; stage.kind == Stage::Reduce && !stage.transform &&
+                                                        accumulator.combine == Combine::Add && accumulator.factor < 0 &&
+                                                        term.primitive == Primitive::Mul &&
+                                                        term.dtype == accumulator.dtype && isFloating(term.dtype)) {
     accumulator.factor = term.operands[1];
     accumulator.term = term.operands[0];
   }
   int source = stage.accumulators.size();
   stage.accumulators.push_back(accumulator);
   Variables loops = 0;
-  for (int variable : stage.rows)
+  for (int variable : llvm::concat<int>(stage.rows, stage.unrolled))
     loops |= only(variable);
   int total =
       add({.kind = Expr::Accumulator, .dtype = accumulator.dtype, .source = source, .variables = loops | Accumulated});

@@ -1,7 +1,7 @@
-#include "passes/Decompose.h"
-#include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
+#include "passes/kernels/Legalize.h"
 #include "passes/kernels/Plan.h"
+#include "passes/kernels/Winograd.h"
 #include "train/options/BackendFlags.h"
 #include "train/pipeline/PassTable.h"
 
@@ -19,8 +19,7 @@ Error lower(Graph &graph, const Flags &flags, LastPass last) {
     if (node.primitive() == Primitive::Write)
       state.try_emplace(node.input(0)->name);
   return guarded([&] {
-    throwIf(decompose(graph));
-    throwIf(simplify(graph));
+    throwIf(decomposeFor(graph, target));
     throwIf(chooseLayouts(graph, target, state));
     if (last >= LastPass::Fuse)
       throwIf(fuse(graph, state));
@@ -37,6 +36,8 @@ void addKernelPasses(PassTable &table) {
                      [last](Graph &graph, const PassContext &context) { return lower(graph, context.flags, last); },
                      /*leavesSpecialized=*/false});
   };
+  table.push_back({"winograd", "Take fewer multiplications for convolutions of stride 1", PassEntry::Needs::Specialized,
+                   [](Graph &graph, const PassContext &) { return useWinograd(graph, Target()); }});
   add("layout", "Choose each value's order in memory, and split long reductions", LastPass::Layout);
   add("fuse", "Choose layouts, then group the nodes into kernels", LastPass::Fuse);
   add("plan-memory", "Fuse, then schedule the kernels and give each result its place", LastPass::PlanMemory);

@@ -198,6 +198,22 @@ Val weightGradient(Val x, Val g, Val weight, const Ints &stride, const Ints &pad
                           {input, output, spatialSizes(weight), stride, padding, dilation, groups});
 }
 
+Val transform(Val x, Axes axes, const std::vector<double> &entries) {
+  requireFloating(x);
+  for (int64_t axis : axes) {
+    int64_t columns = x.extent(axis);
+    if (!columns || entries.empty() || entries.size() % columns)
+      fail(x, "a matrix of {0} entries does not fit axis {1} of {2}", entries.size(), axis, x);
+    Tensor matrix(x.dtype(), {static_cast<int64_t>(entries.size()) / columns, columns});
+    for (auto [position, entry] : llvm::enumerate(entries))
+      matrix.set(position, entry);
+    Val wide = unsqueeze(moveAxis(x, axis, -1), -2);
+    Val mixed = contract(wide, withRank(x.builder().constant(std::move(matrix)), wide.rank()), {-1});
+    x = moveAxis(convert(squeeze(mixed, {-1}), x.dtype()), -1, axis);
+  }
+  return x;
+}
+
 } // namespace
 
 void defineConvolutionFunctions(OpSet &ops) {
@@ -233,6 +249,9 @@ void defineConvolutionFunctions(OpSet &ops) {
       .doc("The transpose of `convolution` in its weight, whose spatial sizes are `kernel`.")
       .differentiability(Differentiability::Forbidden)
       .body(convolutionWeight);
+  ops.function("gradus::transform(Tensor x, *, int[] axes, float[] matrix) -> Tensor")
+      .doc("Multiplies by a small row-major `matrix` along each of `axes`. A backend may skip its zeros.")
+      .body(transform);
 }
 
 } // namespace gradus

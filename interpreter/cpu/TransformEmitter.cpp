@@ -1,0 +1,87 @@
+#include "interpreter/cpu/TransformEmitter.h"
+
+#include "interpreter/codegen/Math.h"
+
+namespace gradus {
+namespace {
+
+/// The variables of the first axis and of the last, of `size` values. With only one axis there are none of the first.
+std::pair<ArrayRef<int>, ArrayRef<int>> byAxis(const Stage &stage, ArrayRef<int> variables, int64_t size) {
+  size_t count = 1;
+  while (stage.extent(variables.take_back(count)) < size)
+    ++count;
+  return {variables.drop_back(count), variables.take_back(count)};
+}
+
+Registers multiply(IRBuilder &ir, const Transform &transform, ArrayRef<Register> terms) {
+  Registers results;
+  for (ArrayRef<double> rest = transform.matrix; !rest.empty(); rest = rest.drop_front(terms.size())) {
+    // A term that needs no multiplication goes first.
+    size_t plain = llvm::find(rest.take_front(terms.size()), 1.0) - rest.begin();
+    Register total = plain < terms.size() ? terms[plain] : nullptr;
+    for (auto [column, term] : llvm::enumerate(terms)) {
+      if (column == plain || rest[column] == 0)
+        continue;
+      Register entry = llvm::ConstantFP::get(term->getType(), rest[column]);
+      total = total ? emitMultiplyAdd(ir, term, entry, total) : ir.CreateFMul(term, entry);
+    }
+    results.push_back(total ? total : llvm::Constant::getNullValue(terms[0]->getType()));
+  }
+  return results;
+}
+
+} // namespace
+
+// Two axes take two loops with a few lines of stack between them, which keeps the code short and spills nothing.
+void emitTransform(Scope &scope) {
+  IRBuilder &ir = scope.ir;
+  const Stage &stage = scope.stage;
+  const Transform &transform = *stage.transform;
+  auto [firstTerms, lastTerms] = byAxis(stage, stage.inner, transform.terms());
+  auto [firstResults, lastResults] = byAxis(stage, stage.unrolled, transform.results);
+  auto termsAlong = [&](Scope &line, ArrayRef<int> variables) {
+    line.hoist(stage.accumulatedRoots());
+    Registers terms;
+    for (int64_t step = 0; step < transform.terms(); ++step) {
+      Scope point = line;
+      point.bindDigits(variables, ir.getInt64(step));
+      terms.push_back(point.value(stage.accumulators[0].term));
+    }
+    return terms;
+  };
+  auto storeLine = [&, variables = lastResults](Scope &line, ArrayRef<Register> terms) {
+    line.hoist(stage.storedRoots());
+    for (auto [step, result] : llvm::enumerate(multiply(ir, transform, terms))) {
+      Scope point = line;
+      point.bindDigits(variables, ir.getInt64(step));
+      point.bindAccumulators(result);
+      point.storeResults();
+    }
+  };
+  if (firstTerms.empty())
+    return storeLine(scope, termsAlong(scope, lastTerms));
+
+  llvm::Type *type = scope.spread(llvm::ConstantFP::get(ir.getFloatTy(), 0))->getType();
+  llvm::BasicBlock &entry = ir.GetInsertBlock()->getParent()->getEntryBlock();
+  auto *lineType = llvm::ArrayType::get(type, transform.terms());
+  Register halfway = IRBuilder(&entry, entry.begin()).CreateAlloca(lineType, ir.getInt64(transform.results));
+  scope.hoist(stage.accumulatedRoots());
+  emitFor(ir, ir.getInt64(0), ir.getInt64(transform.terms()), 1,
+          [&, first = firstTerms, last = lastTerms](Register column) {
+            Scope line = scope;
+            line.bindDigits(last, column);
+            for (auto [row, result] : llvm::enumerate(multiply(ir, transform, termsAlong(line, first))))
+              ir.CreateStore(result, ir.CreateGEP(lineType, halfway, {ir.getInt64(row), column}));
+          });
+  scope.hoist(stage.storedRoots());
+  emitFor(ir, ir.getInt64(0), ir.getInt64(transform.results), 1, [&, first = firstResults](Register row) {
+    Scope line = scope;
+    line.bindDigits(first, row);
+    Registers terms;
+    for (int64_t column = 0; column < transform.terms(); ++column)
+      terms.push_back(ir.CreateLoad(type, ir.CreateGEP(lineType, halfway, {row, ir.getInt64(column)})));
+    storeLine(line, terms);
+  });
+}
+
+} // namespace gradus
