@@ -1,0 +1,66 @@
+#include "passes/kernels/Winograd.h"
+
+#include "test/random/Job.h"
+
+#include <gtest/gtest.h>
+
+namespace gradus::test {
+namespace {
+
+struct Shape {
+  Ints image; ///< With the batch and the channels.
+  int64_t filters, taps, padding;
+};
+
+std::string textOf(const Shape &shape) {
+  Ints weight{shape.filters, shape.image[1]};
+  weight.resize(shape.image.size(), shape.taps);
+  auto list = [](const Ints &sizes) { return gradus::format("{0}", llvm::make_range(sizes.begin(), sizes.end())); };
+  return gradus::format(R"(
+graph(%w.image : Float({0}), %w.filters : Float({1}), %w.bias : Float({2})):
+  %one : int[] = prim::Constant[value=[1]]()
+  %padding : int[] = prim::Constant[value=[{3}]]()
+  %y = aten::conv{4}d(%w.image, %w.filters, %w.bias, %one, %padding)
+  %wave = aten::sin(%y)
+  %loss = aten::sum(%wave)
+  return (%loss, %y))",
+                        list(shape.image), list(weight), shape.filters, shape.padding, shape.image.size() - 2);
+}
+
+/// The greatest error as a share of the greatest element.
+double errorOf(const Tensor &actual, const Tensor &expected) {
+  double error = 0, scale = 0;
+  for (int64_t position = 0; position < expected.numel(); ++position) {
+    double wanted = expected.get(position).toDouble(), distance = std::abs(actual.get(position).toDouble() - wanted);
+    error = std::max(error, std::isnan(distance) ? INFINITY : distance);
+    scale = std::max(scale, std::abs(wanted));
+  }
+  return error / scale;
+}
+
+TEST(Winograd, GivesTheDirectSumAndItsGradients) {
+  const Shape shapes[] = {
+      {{4, 32, 16, 16}, 32, 3, 1},  // Whole tiles, in several parts.
+      {{3, 27, 11, 14}, 53, 3, 1},  // Tails in tiles and lanes.
+      {{4, 32, 14, 10}, 128, 3, 0}, // Several panels.
+      {{2, 48, 12, 12}, 32, 3, 3},  // Padding that the gradient crops.
+      {{100, 96, 2, 2}, 96, 3, 1},  // Four points.
+      {{2, 32, 12, 12}, 32, 5, 2},  {{2, 40, 12, 13}, 32, 4, 1}, {{8, 128, 75}, 128, 3, 1},
+  };
+  for (auto [number, shape] : llvm::enumerate(shapes)) {
+    Job job = Job::gradient(textOf(shape));
+    std::unique_ptr<Graph> rewritten = job.graphs[0]->clone();
+    throwIf(useWinograd(*rewritten, Target()));
+    for (const Node &node : rewritten->body().nodes())
+      EXPECT_FALSE(node.kind().starts_with("gradus::convolution")) << "shape " << number << " stays direct";
+
+    Observations expected = Session(job, throwIf(createBackend("reference", {.threads = 1}))).play();
+    for (StringRef tiles : {TileSets[0], TileSets[1 + number % 4]})
+      for (const auto &[name, tensor] : Session(job, cpuBackend(tiles, 1 + number % 3)).play())
+        if (tensor.rank() > 0)
+          EXPECT_LT(errorOf(tensor, expected[name]), 5e-5) << name << " of shape " << number << " on " << tiles.str();
+  }
+}
+
+} // namespace
+} // namespace gradus::test
