@@ -8,7 +8,7 @@ Tensor reference::allocate(const Node &node, DType dtype, ArrayRef<int64_t> size
   return {dtype, sizes};
 }
 
-Tensor evaluate(const Node &node, llvm::MutableArrayRef<Tensor> operands) {
+static Tensor runKernel(const Node &node, llvm::MutableArrayRef<Tensor> operands) {
   using namespace reference;
   if (isElementwise(node.primitive()))
     return evaluateElementwise(node, operands);
@@ -21,6 +21,17 @@ Tensor evaluate(const Node &node, llvm::MutableArrayRef<Tensor> operands) {
   case Primitive::Argsort: return evaluateArgsort(node, operands);
   case Primitive::Contract: return evaluateContract(node, operands);
   default: return evaluateMovement(node, operands);
+  }
+}
+
+Tensor evaluate(const Node &node, llvm::MutableArrayRef<Tensor> operands) {
+  try {
+    return runKernel(node, operands);
+  } catch (const Diagnostic &failure) {
+    // A lack of memory knows no place.
+    if (const Diagnostic::Message &message = failure.messages().front(); message.file.empty())
+      throw Diagnostic(node.location, message.text);
+    throw;
   }
 }
 

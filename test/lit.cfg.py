@@ -18,6 +18,9 @@ config.test_exec_root = os.path.join(build, "test")
 config.environment["PATH"] = os.pathsep.join([os.path.join(build, "bin"), llvm_tools, os.environ["PATH"]])
 config.environment["GRADUS_CACHE_DIR"] = os.path.join(build, "test", "kernels")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+# Sanitizers reserve terabytes of addresses.
+if lit_config.params.get("sanitized"):
+    config.available_features.add("sanitized")
 config.substitutions.append(("%python", sys.executable))
 config.substitutions.append(("%root", os.path.dirname(here)))
 config.substitutions.append(("%write-tensors", f"{sys.executable} {here}/Inputs/write_tensors.py"))

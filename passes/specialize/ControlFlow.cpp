@@ -138,6 +138,7 @@ Items Specializer::loop(const Node &node, ArrayRef<Item> args) {
 
   Items state = args.drop_front();
   bool ignoresBudget = rehearsal || (strategy == Strategy::UnrollLoops && (isWhile || limit <= MaxSteps));
+  int64_t stepsAtStart = heap.spent(), stepsPerTrip = 0;
   for (int64_t trip = 0;; ++trip) {
     moveTo(node);
     Item goesOn = condition(state[0]);
@@ -145,8 +146,10 @@ Items Specializer::loop(const Node &node, ArrayRef<Item> args) {
     if ((isDecided && !goesOn.scalar.toBool()) || (maxTrips.is(Kind::Constant) && trip >= limit))
       return ArrayRef(state).drop_front();
     bool isShort = (isWhile ? trip + 1 : limit) <= MaxUnrolledTrips;
+    // A loop that would pass the budget on its way, as nested ones do, is kept from its second trip on.
+    int64_t stepsAhead = isShort && !isWhile ? stepsPerTrip * (limit - trip) : 0;
     bool unrolls = ignoresBudget ? isDecided || (isShort && !isWhile)
-                                 : isDecided && isShort && !wasKept && unrolledSteps < MaxUnrolledSteps;
+                                 : isDecided && isShort && !wasKept && unrolledSteps + stepsAhead < MaxUnrolledSteps;
     if (!unrolls || !maxTrips.is(Kind::Constant)) {
       bool couldUnroll = isDecided && !wasKept && maxTrips.is(Kind::Constant) && limit <= MaxTripsForFixedSizes;
       if (std::optional<Items> results = keepLoop(node, args[0], trip, state, couldUnroll))
@@ -156,6 +159,7 @@ Items Specializer::loop(const Node &node, ArrayRef<Item> args) {
     int64_t before = heap.spent(), counted = unrolledSteps;
     state = branch(goesOn, [&] { return runTrip(state, trip); }, [&] { return state; });
     unrolledSteps = counted + heap.spent() - before;
+    stepsPerTrip = (heap.spent() - stepsAtStart) / (trip + 1);
   }
 }
 

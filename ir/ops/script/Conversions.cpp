@@ -25,7 +25,8 @@ static std::vector<std::string> conversionsTo(StringRef name, StringRef type) {
 static Arg toList(Val x) {
   if (x.rank() == 0)
     return item(x);
-  if (product(x.extents()) > 1 << 16)
+  // Empty rows are lists too.
+  if (rowMajorStrides(x.extents())[0] * x.extent(0) > 1 << 16)
     fail(x, "{0} has more than 65536 elements, which is too many for a list", x);
   Arg::List rows;
   for (int64_t row = 0; row < x.extent(0); ++row)

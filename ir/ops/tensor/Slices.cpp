@@ -4,7 +4,7 @@ namespace gradus {
 using namespace formulas;
 
 /// Keeps a list of views, which is built one by one, far from filling the memory.
-static constexpr int64_t MaxPieces = 1 << 20;
+static constexpr int64_t MaxPieces = 1 << 18;
 
 /// Counts a negative position from the end.
 static Dim fromEnd(const Dim &position, const Dim &size) {
