@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-BUILD_PACKAGES=(clang-19 cmake g++ libgtest-dev libzstd-dev lld-19 llvm-19-dev llvm-19-tools
+BUILD_PACKAGES=(clang-19 cmake dpkg-dev file g++ libgtest-dev libzstd-dev lld-19 llvm-19-dev llvm-19-tools
   ninja-build python3 zlib1g-dev)
 
 install() {
@@ -59,7 +59,7 @@ demo)
 install) install "${@:2}" ;;
 *)
   cat >&2 <<'USAGE'
-usage: ./x build [TARGET...]   build the three tools into build/bin
+usage: ./x build [TARGET...]   build the three tools into build/bin, and the library into build/lib
        ./x test                build everything and run the tests
        ./x demo [OPTION...]    train a small model on Fashion-MNIST
        ./x install PACKAGE...  install those of Debian's packages that are missing

@@ -12,7 +12,7 @@ const char *version() { return GRADUS_VERSION; }
 std::vector<Tensor> readTensors(const std::string &path) {
   return enter([&] {
     std::vector<Tensor> tensors;
-    for (TensorFile file = throwIf(readTensorFile(path)); auto &[name, tensor] : file.tensors)
+    for (TensorFile file = throwIf(readTensorFile(path, FileAccess::Read)); auto &[name, tensor] : file.tensors)
       tensors.push_back(handOver(name, std::move(tensor)));
     return tensors;
   });

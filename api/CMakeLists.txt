@@ -1,10 +1,13 @@
-# gradus_api is the same code for those who link it statically, such as the Python module.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(gradus_api_objects OBJECT ${sources})
 target_link_libraries(gradus_api_objects PUBLIC gradus_train gradus_pipeline)
 target_precompile_headers(gradus_api_objects REUSE_FROM gradus_support_headers)
 set_source_files_properties(Base.cpp PROPERTIES COMPILE_DEFINITIONS GRADUS_VERSION="${PROJECT_VERSION}")
 
+# The tables that are built on first use last as long as the process, so the code must stay loaded too.
+target_link_options(gradus_api_objects INTERFACE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
+
+# For a plug-in that holds the library itself, such as the Python module.
 add_library(gradus_api STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(gradus_api PUBLIC gradus_api_objects)
 

@@ -18,7 +18,7 @@ struct Session::Impl {
   /// The child of a `fork` has none of the threads, and a lock that one of them held stays held.
   bool isInherited() const { return getpid() != process; }
 
-  /// Takes copies, so that nothing depends on the caller's memory or on a file that stays mapped.
+  /// Takes copies, so that nothing depends on the caller's memory or keeps a whole file's bytes.
   void load(Model model) {
     for (gradus::Tensor &tensor : llvm::make_second_range(model.tensors))
       if (!tensor.isExclusive())
@@ -71,7 +71,7 @@ Session::Session(const Graph &graph, const Options &options, std::span<const Ten
       given.buffers.insert(name);
     }
     auto made = std::make_unique<Impl>(std::move(flags), std::move(settled));
-    made->load(Model::load(made->session.options(), made->session.backend(), given));
+    made->load(Model::load(made->session.options(), made->session.backend(), FileAccess::Read, given));
     impl = std::move(made);
   });
 }
@@ -205,7 +205,7 @@ void Session::checkpoint(const std::string &directory) const {
 
 void Session::resume(const std::string &path, bool checksGraph) {
   withSession(impl, [&](gradus::Session &session) {
-    Checkpoint checkpoint = readCheckpoint(path);
+    Checkpoint checkpoint = readCheckpoint(path, FileAccess::Read);
     session.describe();
     if (!checksGraph)
       checkpoint.record.options.erase(GraphKey);

@@ -3,6 +3,7 @@ add_subdirectory(common)
 function(gradus_tool name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(gradus-${name} ${sources} ${PROJECT_SOURCE_DIR}/api/OldGlibc.cpp)
+  add_executable(Gradus::gradus-${name} ALIAS gradus-${name})
   target_precompile_headers(gradus-${name} REUSE_FROM gradus_support_headers)
   target_compile_options(gradus-${name} PRIVATE -fPIC) # As the headers were compiled.
   target_link_libraries(gradus-${name} PRIVATE gradus_tool_support ${ARGN})

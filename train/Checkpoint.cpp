@@ -85,9 +85,9 @@ void write(const std::string &path, const RunState &state, const RunRecord &reco
 
 } // namespace
 
-Checkpoint readCheckpoint(StringRef path) {
+Checkpoint readCheckpoint(StringRef path, FileAccess access) {
   Checkpoint checkpoint{fs::is_directory(path) ? CheckpointDirectory::lastIn(path) : path.str()};
-  TensorFile file = throwIf(readTensorFile(checkpoint.path, ""));
+  TensorFile file = throwIf(readTensorFile(checkpoint.path, "", Misaligned::Copy, access));
   if (!file.metadata.contains(VersionKey))
     throwIf(error("{0} is not a checkpoint: its metadata has no {1}", checkpoint.path, VersionKey));
   if (file.metadata[VersionKey] != std::to_string(CheckpointVersion))

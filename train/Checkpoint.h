@@ -27,7 +27,7 @@ struct Checkpoint {
 };
 
 /// `path` is a checkpoint, or a directory that has a last one.
-Checkpoint readCheckpoint(StringRef path);
+Checkpoint readCheckpoint(StringRef path, FileAccess access = FileAccess::Map);
 
 /// A hash of a graph's text, in which comments and spacing do not count.
 std::string fingerprint(const Graph &graph);

@@ -53,20 +53,20 @@ void tie(Model &model, const std::string &alias, const std::string &name) {
 
 bool isStepState(StringRef name) { return name.starts_with(StatePrefix); }
 
-Model Model::load(const SessionOptions &options, Backend &backend, const Model &given) {
+Model Model::load(const SessionOptions &options, Backend &backend, FileAccess access, const Model &given) {
   Model model;
   if (options.initGraph)
     runInitialiser(model, options, backend);
   if (!options.forkFrom.empty()) {
-    Model forked = readCheckpoint(options.forkFrom).model;
+    Model forked = readCheckpoint(options.forkFrom, access).model;
     merge(model, {forked.tensors, forked.metadata}, /*keepsStepState=*/false);
     model.buffers = forked.buffers;
   }
   bool isWholeStep = options.step.optimizer.kind == OptimizerOptions::Kind::None;
   for (const std::string &path : options.parameterFiles)
-    merge(model, throwIf(readTensorFile(path)), isWholeStep);
+    merge(model, throwIf(readTensorFile(path, access)), isWholeStep);
   for (const std::string &path : options.bufferFiles) {
-    TensorFile file = throwIf(readTensorFile(path));
+    TensorFile file = throwIf(readTensorFile(path, access));
     merge(model, file, isWholeStep);
     for (const std::string &name : llvm::make_first_range(file.tensors))
       model.buffers.insert(name);

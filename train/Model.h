@@ -16,7 +16,8 @@ struct Model {
   Metadata metadata;
 
   /// From `initGraph`, then `forkFrom`, then the files, then `given`: of two tensors with one name, the later wins.
-  static Model load(const SessionOptions &options, Backend &backend, const Model &given = {});
+  static Model load(const SessionOptions &options, Backend &backend, FileAccess access = FileAccess::Map,
+                    const Model &given = {});
 
   Bindings bind(const llvm::StringMap<std::string> &settings) const;
   /// The names of the tensors that may be trained.

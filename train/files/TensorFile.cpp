@@ -16,11 +16,14 @@ namespace {
 /// Enough to tell the formats apart: a safetensors header starts after 8 bytes.
 constexpr size_t SniffedBytes = 9;
 
-Bytes mapFile(StringRef path) {
+Bytes openFile(StringRef path, FileAccess access) {
   // A device could be read for ever.
   if (llvm::sys::fs::get_file_type(path) == llvm::sys::fs::file_type::character_file)
     throw Diagnostic({}, gradus::format("cannot read {0}: it is a device", path));
-  auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  // Only with both does LLVM never map.
+  bool reads = access == FileAccess::Read;
+  auto buffer =
+      llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/reads, /*IsVolatile=*/reads);
   if (!buffer)
     throw Diagnostic({}, gradus::format("cannot read {0}: {1}", path, buffer.getError().message()));
   std::shared_ptr<const llvm::MemoryBuffer> owner = std::move(*buffer);
@@ -38,9 +41,9 @@ std::string nameAfter(StringRef path) {
   return llvm::sys::path::stem(path).str();
 }
 
-TensorFile readAnyFormat(StringRef path) {
+TensorFile readAnyFormat(StringRef path, FileAccess access) {
   using Compression = ByteReader::Compression;
-  Bytes bytes = mapFile(path);
+  Bytes bytes = openFile(path, access);
   Bytes start = bytes;
   Compression compression = Compression::None;
   if (!looksLikeSafetensors(bytes.text)) {
@@ -91,10 +94,10 @@ std::vector<std::string> expandGlob(StringRef pattern) {
   return paths;
 }
 
-Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned misaligned) {
+Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned misaligned, FileAccess access) {
   TensorFile file;
   if (Error failure = guarded([&] {
-        file = readAnyFormat(path);
+        file = readAnyFormat(path, access);
         if (!name.empty()) {
           if (file.tensors.size() != 1)
             throwIf(error("{0} holds {1} tensors, so `{2}=` cannot name it", path, file.tensors.size(), name));
@@ -109,9 +112,9 @@ Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned m
   return file;
 }
 
-Expected<TensorFile> readTensorFile(StringRef namedPath) {
+Expected<TensorFile> readTensorFile(StringRef namedPath, FileAccess access) {
   auto [name, path] = splitNamedPath(namedPath);
-  return readTensorFile(path, name);
+  return readTensorFile(path, name, Misaligned::Copy, access);
 }
 
 } // namespace gradus

@@ -19,12 +19,16 @@ enum class Misaligned : uint8_t {
   Keep ///< For a caller that reads it only with `memcpy`.
 };
 
+/// A mapping costs no copy, but raises SIGBUS if the file is cut short, which only a process's owner can handle.
+enum class FileAccess : uint8_t { Map, Read };
+
 /// Reads safetensors, `.npy`, `.npz` or IDX, told apart by content. Elements stay in the mapped file where they can,
 /// and must not be written. The one tensor of a `.npy` or IDX file is named after the file (`x` for `data/x.npy.gz`).
 /// A `name` that is not empty replaces that of a file's only tensor.
-Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned misaligned = Misaligned::Copy);
+Expected<TensorFile> readTensorFile(StringRef path, StringRef name, Misaligned misaligned = Misaligned::Copy,
+                                    FileAccess access = FileAccess::Map);
 /// The same for `[NAME=]PATH`.
-Expected<TensorFile> readTensorFile(StringRef namedPath);
+Expected<TensorFile> readTensorFile(StringRef namedPath, FileAccess access = FileAccess::Map);
 
 /// The two parts of `NAME=PATH`. The name is empty if there is none, or if the whole is the path of a file.
 std::pair<StringRef, StringRef> splitNamedPath(StringRef text);
