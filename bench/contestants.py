@@ -99,6 +99,10 @@ class Gradus:
     precision: str
     folder: str
 
+    @property
+    def cache(self) -> str:
+        return f"{self.folder}/cache-{self.precision}"
+
     def run(self) -> Result:
         cold_s, first_step_s = (self.first_step_s() for _ in range(2))
         if self.spec.get("forward"):
@@ -135,21 +139,25 @@ class Gradus:
         command = [str(self.tools / name), f"{self.folder}/graph.ir", f"--precision={self.precision}", *flags]
         if timing.on_gpu(self.spec):
             command.append("--backend=cuda")
-        return execute(command, GRADUS_CACHE_DIR=f"{self.folder}/cache-{self.precision}")
+        return execute(command, GRADUS_CACHE_DIR=self.cache)
 
     def forward(self, *flags: str) -> Finished:
         inputs = (f"--inputs={self.folder}/{name}.safetensors" for name in ("params", "buffers", "batch"))
         return self.tool("gradus-run", *inputs, *flags)
 
-    def train(self, steps: int, every: int, *flags: str) -> tuple[list[dict[str, float]], Finished]:
-        command = [f"--{name}={self.folder}/{name}.safetensors" for name in ("params", "buffers", "data")]
+    def step_flags(self) -> list[str]:
+        command = [f"--{name}={self.folder}/{name}.safetensors" for name in ("params", "buffers")]
         command += [*OPTIMIZER_FLAGS[self.spec["optimizer"]], f"--lr={timing.learning_rate(self.spec)}"]
-        command += ["--shuffle=false", "--log=-"]
-        command += [f"--steps={steps}", f"--report-every={every}", f"--accumulate={self.spec.get('accumulate', 1)}"]
+        command.append(f"--accumulate={self.spec.get('accumulate', 1)}")
         if "clip" in self.spec:
             command.append(f"--clip-grad-norm={self.spec['clip']}")
         if self.precision == "fp16":
             command += [f"--initial-loss-scale={timing.LOSS_SCALE}", f"--growth-interval={timing.GROWTH_INTERVAL}"]
+        return command
+
+    def train(self, steps: int, every: int, *flags: str) -> tuple[list[dict[str, float]], Finished]:
+        command = [*self.step_flags(), f"--data={self.folder}/data.safetensors", "--shuffle=false", "--log=-"]
+        command += [f"--steps={steps}", f"--report-every={every}"]
         finished = self.tool("gradus-train", *command, *flags)
         return [json.loads(line) for line in finished.out.splitlines()], finished
 

@@ -55,11 +55,11 @@ inline Floats rows(std::vector<float> values) { return {"x", {std::ssize(values)
 inline float weightOf(const Session &session, const char *name = "w") { return floatsOf(session.read(name)).front(); }
 
 /// A model with parameters, running statistics, dropout and a metric.
-inline Graph classifierGraph() { return Graph::load(GRADUS_TEST_INPUTS "/classifier.ir"); }
+inline Graph classifierGraph() { return Graph::load(GRADUS_ROOT "/test/train/Inputs/classifier.ir"); }
 
 inline Options classifierOptions(Options more = {}) {
   more.insert(more.begin(),
-              {{"init", GRADUS_TEST_INPUTS "/classifier-init.ir"}, {"optimizer", "adam"}, {"lr", "0.05"}});
+              {{"init", GRADUS_ROOT "/test/train/Inputs/classifier-init.ir"}, {"optimizer", "adam"}, {"lr", "0.05"}});
   return more;
 }
 

@@ -16,15 +16,11 @@ std::vector<float> trainClassifier(const Graph &graph, const Options &more) {
   return modelOf(session);
 }
 
-/// Large enough for each thread to get a share.
 struct WideModel {
   static constexpr int64_t Side = 256;
   Floats x{"x", {Side, Side}, std::vector<float>(Side *Side, 0x1p-8F)};
   Floats w{"w", {Side, Side}, std::vector<float>(Side *Side, 0x1p-16F)};
-  Graph graph = Graph::parse(R"(graph(%x : Tensor, %w : Tensor):
-  %y : Tensor = aten::linear(%x, %w)
-  %loss : Tensor = aten::sum(%y)
-  return (%loss))");
+  Graph graph = Graph::load(GRADUS_ROOT "/test/api/Inputs/wide.ir");
 
   Session session() const { return {graph, {{"threads", "2"}, {"lr", "0"}}, Views{w}}; }
   bool steps(Session &session) const { return session.step(Views{x}).loss == 1; }

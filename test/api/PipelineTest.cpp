@@ -21,7 +21,8 @@ Graph branchGraph() {
 Graph negation() { return Graph::parse("graph(%x : Tensor):\n  %y : Tensor = aten::neg(%x)\n  return (%y)"); }
 
 float resultFor(const Graph &graph, float x) {
-  return floatsOf(run(graph, Views{Floats{"x", {}, {x}}}, {{"set", "c=true"}, {"backend", "reference"}}).at(0)).front();
+  return floatsOf(run(graph, Views{Floats{"x", {}, {x}}, Longs{"c", {}, {1}}}, {{"backend", "reference"}}).at(0))
+      .front();
 }
 
 Graph edited(const Graph &graph, std::function<void(Editor &)> pass) {
