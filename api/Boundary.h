@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/ForkWatch.h"
 #include "include/gradus/graph.hpp"
 #include "ir/Graph.h"
 
@@ -35,8 +36,8 @@ private:
 /// Turns a `Diagnostic` or a lack of memory into an `api::Error`. What the host's callbacks throw passes through.
 void enterLibrary(function_ref<void()> work);
 
-/// The body of each public function.
-template <class Work> auto enter(Work work) {
+/// The body of a public function that has a `ForkWatch` only where it needs one.
+template <class Work> auto enterUnwatched(Work work) {
   if constexpr (std::is_void_v<decltype(work())>) {
     enterLibrary(work);
   } else {
@@ -44,6 +45,14 @@ template <class Work> auto enter(Work work) {
     enterLibrary([&] { result.emplace(work()); });
     return std::move(*result);
   }
+}
+
+/// The body of any other.
+template <class Work> auto enter(Work work) {
+  return enterUnwatched([&] {
+    ForkWatch watch;
+    return work();
+  });
 }
 
 // These throw a `Diagnostic`.

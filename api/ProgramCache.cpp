@@ -18,6 +18,7 @@ ProgramCache::Run ProgramCache::run(Purpose purpose, const std::shared_ptr<const
 }
 
 void ProgramCache::forgetSteps() {
+  ForkWatch watch;
   entries.remove_if([](const Entry &entry) { return entry.purpose == Purpose::Step; });
 }
 
@@ -35,6 +36,7 @@ ProgramCache::Entry &ProgramCache::entryFor(Purpose purpose, const std::shared_p
     return *found;
   }
 
+  ForkWatch watch;
   Entry entry{purpose, graph, {batch, *graph, session.bindings()}};
   Bindings bindings = entry.form.bind(session.bindings());
   bindings.settings = settingsFor(*graph, session.options());

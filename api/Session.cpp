@@ -46,7 +46,7 @@ struct Session::Impl {
 
 /// The body of each call on a session.
 template <class Impl, class Work> static auto withSession(const std::unique_ptr<Impl> &impl, Work work) {
-  return enter([&] {
+  return enterUnwatched([&] {
     if (!impl)
       throwIf(error("this session has been moved from"));
     if (impl->isInherited())
@@ -85,8 +85,15 @@ Session &Session::operator=(Session &&other) noexcept {
 }
 
 Session::~Session() {
-  if (impl && impl->isInherited())
+  if (!impl || impl->isInherited()) {
     std::ignore = impl.release();
+    return;
+  }
+  // Unloading kernels takes locks too.
+  llvm::consumeError(guarded([&] {
+    ForkWatch watch;
+    impl.reset();
+  }));
 }
 
 static Evaluation scoresOf(const ProgramCache::Run &run) {
@@ -175,6 +182,7 @@ void Session::write(const TensorView &view) {
 
 void Session::setGraph(const Graph &graph) {
   withSession(impl, [&](gradus::Session &session) {
+    ForkWatch watch;
     const Graph::Impl &contents = contentsOf(graph);
     session.setGraph(upgraded(contents.graph, impl->flags), contents.isEdited);
     impl->programs.forgetAll();
@@ -205,6 +213,7 @@ void Session::checkpoint(const std::string &directory) const {
 
 void Session::resume(const std::string &path, bool checksGraph) {
   withSession(impl, [&](gradus::Session &session) {
+    ForkWatch watch;
     Checkpoint checkpoint = readCheckpoint(path, FileAccess::Read);
     session.describe();
     if (!checksGraph)

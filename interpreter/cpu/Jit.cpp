@@ -97,6 +97,8 @@ KernelLibrary::KernelLibrary(ArrayRef<const Stage *> stages, const Machine &mach
                     .setJITTargetMachineBuilder(target)
                     .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
                     .create());
+  // By default these are printed. The lookup that they spoil fails too.
+  jit->getExecutionSession().setErrorReporter(llvm::consumeError);
   for (const std::string &object : *objects)
     throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
   std::vector<Kernel> entries;

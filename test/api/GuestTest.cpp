@@ -138,6 +138,18 @@ TEST(Fork, AnInheritedSessionFailsAndANewOneWorks) {
             }));
 }
 
+TEST(Fork, DuringACompilationIsAnErrorInTheChild) {
+  Pipeline pipeline;
+  pipeline.addPass("wait", [](Editor &) {
+    std::jthread([] {
+      EXPECT_EQ(
+          0, statusOfChild([] { return errorOf(dotGraph).find("forked while another thread") == std::string::npos; }));
+    });
+  });
+  pipeline.run(dotGraph(), std::vector<std::string>{"wait"});
+  EXPECT_EQ(0, statusOfChild([] { return dotSession({}).step(Views{rows({2})}).loss != 2; }));
+}
+
 TEST(Fork, ALackOfMemoryIsAnErrorAtAnyPoint) {
   WideModel model;
   int refusals = 0, status = 1;
