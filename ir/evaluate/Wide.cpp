@@ -1,5 +1,7 @@
 #include "ir/evaluate/Wide.h"
 
+#include "ir/Float16.h"
+
 namespace gradus::reference {
 namespace {
 
@@ -26,8 +28,11 @@ void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<double> to) {
     return cast(from.dataAs<float>() + first, to.data(), to.size());
   if (from.dtype() == DType::Double)
     return cast(from.dataAs<double>() + first, to.data(), to.size());
-  for (double &value : to)
-    value = from.get(first++).toDouble();
+  const uint16_t *bits = from.dataAs<uint16_t>() + first;
+  if (from.dtype() == DType::Half)
+    std::transform(bits, bits + to.size(), to.begin(), [](uint16_t half) { return halfToFloat(half); });
+  else
+    std::transform(bits, bits + to.size(), to.begin(), [](uint16_t half) { return bfloat16ToFloat(half); });
 }
 
 void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<int64_t> to) {
@@ -41,8 +46,11 @@ void store(ArrayRef<double> from, const Tensor &to, int64_t first) {
     return cast(from.data(), to.dataAs<double>() + first, from.size());
   if (to.dtype() == DType::Bool)
     return cast(from.data(), to.dataAs<bool>() + first, from.size());
-  for (double value : from)
-    to.set(first++, static_cast<float>(value));
+  uint16_t *bits = to.dataAs<uint16_t>() + first;
+  if (to.dtype() == DType::Half)
+    llvm::transform(from, bits, [](double value) { return floatToHalf(static_cast<float>(value)); });
+  else
+    llvm::transform(from, bits, [](double value) { return floatToBFloat16(static_cast<float>(value)); });
 }
 
 void store(ArrayRef<int64_t> from, const Tensor &to, int64_t first) {

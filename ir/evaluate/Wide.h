@@ -10,7 +10,8 @@
 
 namespace gradus::reference {
 
-/// Reads `to.size()` elements from position `first`.
+/// Reads `to.size()` elements from position `first`. A `double` goes with a floating tensor, an `int64_t` with any
+/// other; either may be stored as a `Bool`.
 void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<double> to);
 void load(const Tensor &from, int64_t first, llvm::MutableArrayRef<int64_t> to);
 void store(ArrayRef<double> from, const Tensor &to, int64_t first);
