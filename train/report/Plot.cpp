@@ -16,7 +16,7 @@ using Point = Plot::Point;
 constexpr double Width = 820, PanelHeight = 270;
 /// The frame of the curves within a panel.
 constexpr double Left = 72, Right = Width - 130, Top = 36, Bottom = PanelHeight - 46;
-/// More points than this are averaged in runs; fewer than `MarkedPoints` each get a dot.
+/// A curve has at most this even number of points; fewer than `MarkedPoints` each get a dot.
 constexpr size_t MaxPoints = 1000, MarkedPoints = 40;
 /// Keeps the arithmetic on an axis finite.
 constexpr double MaxMagnitude = 1e300;
@@ -72,23 +72,11 @@ private:
   double base, low, high, tick;
 };
 
-std::vector<Point> thinned(ArrayRef<Point> points) {
-  std::vector<Point> means;
-  size_t run = llvm::divideCeil(points.size(), MaxPoints);
-  for (; !points.empty(); points = points.drop_front(std::min(run, points.size()))) {
-    ArrayRef<Point> some = points.take_front(run);
-    Point &mean = means.emplace_back(Point{some.back().step, 0});
-    for (const Point &point : some)
-      mean.value += point.value / some.size();
-  }
-  return means;
-}
-
 /// A loss that spans more than two decades gets a logarithmic axis.
 Axis valueAxis(const Plot::Curves &curves, double base) {
   double least = MaxMagnitude, most = -MaxMagnitude;
-  for (const auto &[set, points] : curves) {
-    for (const Point &point : points) {
+  for (const auto &[set, curve] : curves) {
+    for (const Point &point : curve.points()) {
       least = std::min(least, point.value);
       most = std::max(most, point.value);
     }
@@ -117,7 +105,7 @@ public:
     }
     for (auto [row, entry] : llvm::enumerate(curves)) {
       const char *colour = colourOf(entry.first);
-      curve(thinned(entry.second), values, colour);
+      curve(entry.second.points(), values, colour);
       text(Right + 14, Top + 12 + 18 * row, gradus::format("fill=\"{0}\" font-weight=\"bold\"", colour), entry.first);
     }
     out << "</g>\n";
@@ -158,9 +146,24 @@ private:
 
 } // namespace
 
+void Plot::Curve::add(int64_t step, double value) {
+  if (valuesInLast == valuesPerPoint) {
+    if (means.size() == MaxPoints) {
+      for (size_t index = 0; index < MaxPoints; index += 2)
+        means[index / 2] = {means[index + 1].step, (means[index].value + means[index + 1].value) / 2};
+      means.resize(MaxPoints / 2);
+      valuesPerPoint *= 2;
+    }
+    means.emplace_back();
+    valuesInLast = 0;
+  }
+  Point &mean = means.back();
+  mean = {static_cast<double>(step), mean.value + (value - mean.value) / ++valuesInLast};
+}
+
 void Plot::add(const std::string &panel, const std::string &set, int64_t step, double value) {
   if (std::abs(value) < MaxMagnitude)
-    panels[panel][set].push_back({static_cast<double>(step), std::abs(value) < 1 / MaxMagnitude ? 0 : value});
+    panels[panel][set].add(step, std::abs(value) < 1 / MaxMagnitude ? 0 : value);
 }
 
 void Plot::add(const Report &report) {
@@ -172,12 +175,12 @@ void Plot::add(const Report &report) {
     add(score.str(), set.str(), report.step, value);
   }
   if (report.lossScale > 0 && report.lossScale < MaxMagnitude)
-    lossScale[TrainingSet].push_back({static_cast<double>(report.step), report.lossScale});
+    lossScale[TrainingSet].add(report.step, report.lossScale);
 }
 
 void Plot::writeSvg(raw_ostream &out) const {
   bool isScaled = !lossScale.empty() &&
-                  llvm::any_of(lossScale.at(TrainingSet), [](const Point &point) { return point.value != 1; });
+                  llvm::any_of(lossScale.at(TrainingSet).points(), [](const Point &point) { return point.value != 1; });
   bool hasLoss = panels.contains("loss");
   out << gradus::format("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0:F0}\" height=\"{1:F0}\" "
                         "font-family=\"sans-serif\" font-size=\"12\" fill=\"#333\">\n"

@@ -16,8 +16,19 @@ public:
     double step;
     double value;
   };
+  /// Of a bounded size however long the run: when it is full, neighbours are averaged.
+  class Curve {
+  public:
+    void add(int64_t step, double value);
+    ArrayRef<Point> points() const { return means; }
+
+  private:
+    std::vector<Point> means;
+    int64_t valuesPerPoint = 1;
+    int64_t valuesInLast = 1;
+  };
   /// By the name of the data set.
-  using Curves = std::map<std::string, std::vector<Point>>;
+  using Curves = std::map<std::string, Curve>;
 
 private:
   void add(const std::string &panel, const std::string &set, int64_t step, double value);
