@@ -1,4 +1,4 @@
-// The operators that see a tensor's storage, strides or history.
+// The operators that see a tensor's storage, strides or history, or take any number of tensors.
 
 #include "ir/OpSet.h"
 #include "passes/specialize/Builtins.h"
@@ -38,6 +38,28 @@ Items strides(const Call &call) {
   return {call.state.heap.list(all)};
 }
 
+/// Spells the numbers as letters, as PyTorch does, so that the other overload's formula and casts apply.
+Items einsumOfLists(const Call &call) {
+  constexpr StringRef Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  Specializer &state = call.state;
+  std::string equation;
+  Items operands;
+  for (ArrayRef<Item> rest = call.args; !rest.empty();) {
+    bool isResult = rest.size() == 1;
+    equation += isResult ? "->" : operands.empty() ? "" : ",";
+    if (!isResult)
+      operands.push_back(state.expect(rest.front(), Kind::Tensor));
+    rest = rest.drop_front(!isResult);
+    for (int64_t label : detail::readArg<Ints>(state.builder, state.toArg(rest.front()), 0)) {
+      if (label < 0 || label >= Letters.size())
+        fail(state.builder, "a subscript must be from 0 to {0}, but one is {1}", Letters.size() - 1, label);
+      equation += Letters[label];
+    }
+    rest = rest.drop_front();
+  }
+  return state.call(call.node, "aten::einsum", {Item::string(equation), state.heap.list(operands)});
+}
+
 } // namespace
 
 ArrayRef<Builtin> tensorBuiltins() {
@@ -56,6 +78,7 @@ ArrayRef<Builtin> tensorBuiltins() {
          auto format = static_cast<MemoryFormat>(call.optionalInteger(1).value_or(0));
          return Items{Item::of(Scalar(call.tensor().layout.has(format)))};
        }},
+      {"aten::einsum", Kind::Tensor, 2, AnyNumber, einsumOfLists},
       {"aten::requires_grad_", Kind::Tensor, 1, 2, [](C call) { return Items{call.args[0]}; }},
   };
   return Table;

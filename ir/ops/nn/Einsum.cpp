@@ -145,6 +145,9 @@ void defineEinsum(OpSet &ops) {
       .doc("Sums products as `equation` says, taking the operands from left to right.")
       .autocast(Autocast::Lower)
       .body(einsum);
+  ops.composite("aten::einsum.sublist(Tensor a, ...) -> Tensor")
+      .doc("The same, with a list of numbers for the subscripts after each operand, and perhaps one for the result.")
+      .autocast(Autocast::Lower);
 }
 
 } // namespace gradus

@@ -83,10 +83,7 @@ Val resizeAxis(Val x, int64_t axis, Filter filter, const Resizing &resizing) {
   if (resizing.from == resizing.to && !isNearest(filter) && filter != Filter::Cubic)
     return x;
   int64_t repeats = resizing.to / resizing.from;
-  // PyTorch disregards the factor where it leaves an image's size as it is, or doubles it.
-  bool isFactorWhole =
-      resizing.factor.value_or(repeats) == repeats || (filter == Filter::Nearest && x.rank() == 4 && repeats <= 2);
-  if (isNearest(filter) && resizing.to % resizing.from == 0 && isFactorWhole)
+  if (isNearest(filter) && resizing.to % resizing.from == 0 && resizing.factor.value_or(repeats) == repeats)
     return repeatEach(x, axis, repeats);
   return resample(x, axis, resizing.to, [&](int64_t index) { return resizing.taps(filter, index); });
 }
@@ -97,12 +94,18 @@ Val resize(Val x, Filter filter, const Ints &sizes, ArrayRef<std::optional<doubl
   requireRank(x, sizes.size() + 2);
   if (!isNearest(filter))
     requireFloating(x);
+  // PyTorch's kernel for small images disregards a factor that leaves a size as it is, or doubles it.
+  constexpr int64_t MaxSmallSides = 128;
+  bool isSmallImage =
+      filter == Filter::Nearest && sizes.size() == 2 && sizes[0] <= MaxSmallSides - std::max<int64_t>(sizes[1], 0);
   Val y = widen(x);
   for (int64_t axis = x.rank() - 1; axis >= 2; --axis) {
     Resizing resizing{x.extent(axis), sizes[axis - 2], factors[axis - 2], alignCorners};
     if (resizing.from <= 0 || resizing.to <= 0 || x.size(1) == 0)
       fail(x, "{0} has the sizes {1} and is resized to {2}, but only its batch may be empty", x, toString(x.sizes()),
            toString(sizes));
+    if (isSmallImage && resizing.to % resizing.from == 0 && resizing.to / resizing.from <= 2)
+      resizing.factor.reset();
     y = resizeAxis(y, axis, filter, resizing);
   }
   return convert(y, x.dtype());
