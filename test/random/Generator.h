@@ -14,6 +14,8 @@ struct ProgramOptions {
   DType usualType = DType::Float;
   /// Whether the first result is a loss, which all the others go into.
   bool hasLoss = false;
+  /// The name of a recipe to choose often, or empty.
+  StringRef favourite;
 };
 
 struct RandomProgram {

@@ -1,10 +1,13 @@
 #include "test/random/Job.h"
 
+#include "interpreter/cpu/CpuBackend.h"
+#include "interpreter/cpu/Region.h"
 #include "ir/Parser.h"
 #include "passes/Autodiff.h"
+#include "passes/kernels/Legalize.h"
+#include "passes/kernels/Winograd.h"
 #include "passes/step/Step.h"
 #include "passes/step/StepState.h"
-#include "test/random/GuardPages.h"
 #include "test/random/ScopedVariable.h"
 #include "upgraders/Upgrade.h"
 
@@ -26,6 +29,11 @@ int64_t indexLimit(StringRef name) {
   return llvm::to_integer(name.rsplit("_of").second, limit) ? limit : 0;
 }
 
+/// A scalar may be a loop's count.
+bool takesBadIndex(const Value *input) {
+  return indexLimit(input->name) && input->type.rank() > 0 && product(input->type.sizes()) > 0;
+}
+
 Bindings bindingsOf(const Graph &graph) {
   Bindings bindings{.training = true};
   for (const Value *input : graph.body().inputs())
@@ -33,8 +41,8 @@ Bindings bindingsOf(const Graph &graph) {
   return bindings;
 }
 
-/// The feeds that have as many rows as the first lose some.
-Bindings shortBatchOf(const Graph &graph) {
+/// The feeds that have as many rows as the first lose some. Nothing if there are too few, or an index counts them.
+std::optional<Bindings> shortBatchOf(const Graph &graph) {
   Bindings bindings = bindingsOf(graph);
   int64_t rows = 0;
   for (const Value *input : graph.body().inputs()) {
@@ -47,7 +55,7 @@ Bindings shortBatchOf(const Graph &graph) {
   }
   bool indexesRows =
       llvm::any_of(graph.body().inputs(), [&](const Value *input) { return indexLimit(input->name) == rows; });
-  return indexesRows ? bindingsOf(graph) : bindings;
+  return rows < 2 || indexesRows ? std::nullopt : std::optional(bindings);
 }
 
 std::unique_ptr<Graph> readCurrent(const std::string &text) {
@@ -124,10 +132,18 @@ Job Job::training(const std::string &text, StepOptions options) {
     if (isWeight(input->name))
       options.parameters.push_back(input->name);
   StepVariant full{bindingsOf(*graph)};
-  auto steps = buildSteps(*graph, {full, {shortBatchOf(*graph)}}, options);
-  bool takesShortBatch = !llvm::errorToBool(steps.takeError());
-  Job job = jobOf(takesShortBatch ? std::move(*steps) : throwIf(buildSteps(*graph, {full}, options)));
-  job.turns = {0, takesShortBatch, 0};
+  auto stepsFor = [&](ArrayRef<StepVariant> variants) {
+    std::vector<std::shared_ptr<const Graph>> plain;
+    Job job = jobOf(
+        throwIf(buildSteps(*graph, variants, options, [&](const Graph &step) { plain.push_back(step.clone()); })));
+    job.plainGraphs = std::move(plain);
+    job.turns = {0, variants.size() > 1, 0};
+    return job;
+  };
+  Job job;
+  std::optional<Bindings> shortBatch = shortBatchOf(*graph);
+  if (!shortBatch || llvm::errorToBool(guarded([&] { job = stepsFor({full, {*shortBatch}}); })))
+    job = stepsFor(full);
   return job;
 }
 
@@ -156,11 +172,15 @@ Expected<ArrayRef<Tensor>> Session::run(int64_t turn, uint64_t salt, bool hasBad
   for (const Value *input : llvm::reverse(job.graphs[turn]->body().inputs())) {
     if (state->contains(input->name))
       continue;
-    Tensor feed = randomInput(input->name, input->type, salt);
-    // A scalar may be a loop's count.
-    if (indexLimit(input->name) && feed.rank() > 0 && feed.numel() > 0 && std::exchange(hasBadIndex, false))
-      feed.set(feed.numel() * 2 / 3, int64_t{1} << 40);
-    feeds.insert(feeds.begin(), guardedCopy(feed));
+    bool isBad = takesBadIndex(input) && std::exchange(hasBadIndex, false);
+    Tensor &feed = (*job.feeds)[gradus::format("{0} {1} {2} {3}", input->name, turn, salt, isBad)];
+    if (!feed) {
+      Tensor values = randomInput(input->name, input->type, salt);
+      if (isBad)
+        values.set(values.numel() * 2 / 3, int64_t{1} << 40);
+      feed = guardedCopy(values);
+    }
+    feeds.insert(feeds.begin(), feed);
   }
   return programs[turn]->run(feeds);
 }
@@ -180,36 +200,84 @@ std::optional<Observations> Session::stateAfterBadIndex() {
   return llvm::errorToBool(run(0, 0, true).takeError()) ? std::optional(readState()) : std::nullopt;
 }
 
-Judge judgeOf(const Job &job) {
-  auto noisy = std::make_shared<Session>(job, createLiteralBackend(true));
-  return {Session(job, createLiteralBackend(false)).play(), [noisy] { return noisy->play(); }};
+static Algorithm algorithmOf(const Job &job) {
+  return {Session(job, createLiteralBackend(false)).play(), [job, noisy = std::shared_ptr<Session>()]() mutable {
+            if (!noisy)
+              noisy = std::make_shared<Session>(job, createLiteralBackend(true));
+            return noisy->play();
+          }};
 }
 
-std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads) {
+Judge judgeOf(const Job &job) {
+  Job plain = job;
+  if (!job.plainGraphs.empty())
+    plain.graphs = job.plainGraphs;
+  return Judge(algorithmOf(plain));
+}
+
+bool allowForWinograd(Judge &judge, const Job &job, const Target &target) {
+  Job rewritten = job;
+  bool isChanged = false;
+  for (std::shared_ptr<const Graph> &graph : rewritten.graphs) {
+    std::unique_ptr<Graph> copy = graph->clone();
+    throwIf(useWinograd(*copy, target));
+    copy->body().walk([&](const Node &node) { isChanged |= isTransform(node); });
+    graph = std::move(copy);
+  }
+  if (isChanged)
+    judge.allowFor(algorithmOf(rewritten));
+  return isChanged;
+}
+
+std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads, const std::function<void(Plan &)> &visit) {
   ScopedVariable variable("GRADUS_CPU_TILES", tiles);
-  return throwIf(createBackend("cpu", {.threads = threads}));
+  return throwIf(createCpuBackend({.threads = threads}, [visit](Plan plan) {
+    if (visit)
+      visit(plan);
+    return makeGuardedRegion(std::move(plan));
+  }));
+}
+
+static void requireSameBits(const Observations &first, const Observations &second, StringRef circumstance) {
+  for (const auto &[name, tensor] : first)
+    if (tensor != second.at(name))
+      throw Diagnostic({}, gradus::format("{0} has other bits {1}", name, circumstance));
+}
+
+static void requireBadIndexHandled(const Job &job, Session &session) {
+  if (llvm::none_of(job.graphs[0]->body().inputs(), takesBadIndex))
+    return;
+  GuardBuffers guard(Edge::End);
+  std::optional<Observations> after = session.stateAfterBadIndex();
+  if (after != Session(job, createLiteralBackend(false)).stateAfterBadIndex())
+    throw Diagnostic({},
+                     after ? "a bad index changes the state, or is refused only here" : "a bad index is not refused");
+}
+
+std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend, Observations &bits) {
+  std::string mismatch;
+  Error failure = guarded([&] {
+    Session session(job, std::move(backend));
+    Observations first = session.play();
+    mismatch = judge.findMismatch(first);
+    if (!mismatch.empty())
+      return;
+    requireSameBits(std::exchange(bits, first), first, "at another count of threads");
+    // Leaves other values in every buffer, which a kernel that reads too early then finds.
+    llvm::consumeError(guarded([&] { session.play(1); }));
+    requireBadIndexHandled(job, session);
+    requireSameBits(first, session.play(), "in a second run");
+    for (Edge edge : {Edge::End, Edge::Start}) {
+      GuardBuffers guard(edge);
+      requireSameBits(first, session.play(), "when the buffers lie apart and start as NaN");
+    }
+  });
+  return mismatch + llvm::toString(std::move(failure));
 }
 
 std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend) {
-  Observations first, second;
-  std::optional<Observations> afterBadIndex;
-  Error failure = guarded([&] {
-    GuardedTensors guard;
-    Session session(job, std::move(backend));
-    first = session.play();
-    // Leaves other values in every buffer, which a kernel that reads too early then finds.
-    llvm::consumeError(guarded([&] { session.play(1); }));
-    afterBadIndex = session.stateAfterBadIndex();
-    second = session.play();
-  });
-  if (failure)
-    return llvm::toString(std::move(failure));
-  for (const auto &[name, tensor] : first)
-    if (tensor != second.at(name))
-      return name + " differs between two runs";
-  if (afterBadIndex != Session(job, createLiteralBackend(false)).stateAfterBadIndex())
-    return afterBadIndex ? "a bad index changes the state, or is refused only here" : "a bad index is not refused";
-  return judge.findMismatch(first);
+  Observations bits;
+  return findMismatch(job, judge, std::move(backend), bits);
 }
 
 } // namespace gradus::test

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "passes/kernels/Target.h"
 #include "passes/step/StepOptions.h"
+#include "test/random/GuardedRegion.h"
 #include "test/random/Rounding.h"
 
 namespace gradus::test {
@@ -11,9 +13,13 @@ Tensor randomInput(StringRef name, const Type &type, uint64_t salt = 0);
 /// Specialized graphs that take turns over one state.
 struct Job {
   std::vector<std::shared_ptr<const Graph>> graphs;
+  /// The same before `buildSteps` optimised them, which is what the judge runs; empty if they are not steps.
+  std::vector<std::shared_ptr<const Graph>> plainGraphs;
   /// The graph of each run.
   Ints turns = {0};
   Observations initialState;
+  /// Those that its sessions have made so far.
+  std::shared_ptr<Observations> feeds = std::make_shared<Observations>();
 
   /// The weights, and what the graph writes to, are the state. Each of these throws a `Diagnostic`.
   static Job forward(const std::string &text, const MixedPrecisionOptions &precision = {});
@@ -47,13 +53,17 @@ private:
 
 /// A judge of the results of `Session::play`.
 Judge judgeOf(const Job &job);
+/// Makes the judge allow for the rounding of Winograd's convolutions, if the job has any on `target`; says whether so.
+bool allowForWinograd(Judge &judge, const Job &job, const Target &target);
 
-/// The CPU backend with the tiles that `GRADUS_CPU_TILES` would ask for.
-std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads);
+/// The CPU backend with the tiles that `GRADUS_CPU_TILES` would ask for, and guarded regions. `visit` gets each plan.
+std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads, const std::function<void(Plan &)> &visit = {});
 
 inline constexpr StringRef TileSets[] = {"avx2", "avx512", "avx512-bf16", "amx", "neon"};
 
 /// Runs a job on a backend, and describes how it differs from the reference or from itself; empty if it does not.
+/// The first run's bits must be those in `bits`, unless that is empty, and are left there.
+std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend, Observations &bits);
 std::string findMismatch(const Job &job, Judge &judge, std::unique_ptr<Backend> backend);
 
 } // namespace gradus::test

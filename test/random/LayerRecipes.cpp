@@ -11,10 +11,6 @@ int64_t newWidth(Writer &w, int64_t others, int64_t depth) {
   return w.extent(std::min(elements / std::max<int64_t>(others, 1), 2 * w.maxElements / std::max<int64_t>(depth, 1)));
 }
 
-Operand perhapsBias(Writer &w, DType dtype, int64_t size) {
-  return w.oneIn(3) ? Operand(None) : Operand(w.weight(dtype, {size}));
-}
-
 int64_t rowsOf(const Var &x) { return product(ArrayRef(x.sizes).drop_back()); }
 
 Var linear(Writer &w) {
@@ -22,7 +18,7 @@ Var linear(Writer &w) {
   int64_t depth = x.sizes.back(), width = w.oneIn(4) ? depth : newWidth(w, rowsOf(x), depth);
   Writer::require(rowsOf(x) * depth * width <= 200 * w.maxElements);
   Var weight = w.oneIn(4) ? w.like(x.dtype, {width, depth}) : w.weight(x.dtype, {width, depth});
-  Var y = w.call("linear", {x, weight, perhapsBias(w, x.dtype, width)});
+  Var y = w.call("linear", {x, weight, w.perhapsWeight(x.dtype, {width})});
   // A weight that is read both ways can have a good layout for only one.
   return w.oneIn(6) ? w.call("matmul", {w.call("tanh", {y}), weight}) : y;
 }
@@ -67,18 +63,11 @@ Var einsum(Writer &w) {
   return w.call("einsum", {(left + ',' + right + "->" + result).c_str(), Vars{x, w.like(x.dtype, sizes)}});
 }
 
-Ints draw(Writer &w, int64_t count, std::initializer_list<int64_t> choices) {
-  Ints values(count, w.oneOf(choices));
-  for (int64_t &value : values)
-    value = w.oneIn(4) ? w.oneOf(choices) : value;
-  return values;
-}
-
 Var convolution(Writer &w) {
   int64_t spatial = w.oneOf({1, 2, 2, 2, 2, 3});
   Var x = w.ofRank(spatial + 2);
-  Ints kernel = draw(w, spatial, {1, 2, 3, 3, 3, 3, 5}), stride = draw(w, spatial, {1, 1, 1, 1, 2, 2, 3});
-  Ints padding = draw(w, spatial, {0, 1, 1, 2}), dilation = draw(w, spatial, {1, 1, 1, 1, 2}), extra;
+  Ints kernel = w.draw(spatial, {1, 2, 3, 3, 3, 3, 5}), stride = w.draw(spatial, {1, 1, 1, 1, 2, 2, 3});
+  Ints padding = w.draw(spatial, {0, 1, 1, 2}), dilation = w.draw(spatial, {1, 1, 1, 1, 2}), extra;
   bool isTransposed = w.oneIn(6);
   for (int64_t step : stride)
     extra.push_back(isTransposed ? w.below(step) : 0);
@@ -89,8 +78,8 @@ Var convolution(Writer &w) {
   int64_t width = newWidth(w, places * (product(kernel) / 9 + 1), channels * product(kernel) / 4);
   Ints sizes = isTransposed ? Ints{channels, width} : Ints{width * groups, channels / groups};
   sizes.append(kernel);
-  return w.call("convolution", {x, w.weight(x.dtype, sizes), perhapsBias(w, x.dtype, width * groups), stride, padding,
-                                dilation, isTransposed, extra, groups});
+  return w.call("convolution", {x, w.weight(x.dtype, sizes), w.perhapsWeight(x.dtype, {width * groups}), stride,
+                                padding, dilation, isTransposed, extra, groups});
 }
 
 /// The most common layer of real networks, which gets paths of its own.
@@ -105,9 +94,9 @@ Var imageLayer(Writer &w) {
           side = w.oneOf({1, 3, 3, 3});
   Writer::require(product(x.sizes) * (width + 50) <= 100 * w.maxElements);
   int64_t groups = width == x.sizes[1] && w.oneIn(2) ? std::max<int64_t>(width, 1) : 1;
-  Var y =
-      w.call("conv2d", {x, w.weight(x.dtype, {width, x.sizes[1] / groups, side, side}), perhapsBias(w, x.dtype, width),
-                        Ints(2, w.oneOf({1, 1, 1, 2})), Ints(2, w.oneIn(4) ? 0 : side / 2), Ints{1, 1}, groups});
+  Var y = w.call("conv2d",
+                 {x, w.weight(x.dtype, {width, x.sizes[1] / groups, side, side}), w.perhapsWeight(x.dtype, {width}),
+                  Ints(2, w.oneOf({1, 1, 1, 2})), Ints(2, w.oneIn(4) ? 0 : side / 2), Ints{1, 1}, groups});
   return w.oneIn(2) ? w.call("relu", {y}) : y;
 }
 
@@ -124,14 +113,14 @@ Var recurrence(Writer &w) {
 
 Var pooling(Writer &w) {
   Var x = w.ofRank(4);
-  Ints kernel = draw(w, 2, {2, 2, 3, 3, 1}), stride = w.oneIn(2) ? kernel : draw(w, 2, {1, 2, 2, 3});
-  Ints padding = draw(w, 2, {0, 0, 1});
+  Ints kernel = w.draw(2, {2, 2, 3, 3, 1}), stride = w.oneIn(2) ? kernel : w.draw(2, {1, 2, 2, 3});
+  Ints padding = w.draw(2, {0, 0, 1});
   switch (w.below(7)) {
   case 0: return w.call("avg_pool2d", {x, kernel, stride, padding, w.oneIn(3), w.oneIn(2), None});
-  case 1: return w.call("adaptive_avg_pool2d", {x, draw(w, 2, {1, 2, 3})});
+  case 1: return w.call("adaptive_avg_pool2d", {x, w.draw(2, {1, 2, 3})});
   case 2: return w.call("upsample_nearest2d", {x, Ints{2 * x.sizes[2], x.sizes[3] + w.below(4)}, None, None});
   case 3: return w.call("upsample_bilinear2d", {x, Ints{x.sizes[2] + 1, 2 * x.sizes[3]}, w.oneIn(2), None, None});
-  default: return w.call("max_pool2d", {x, kernel, stride, padding, draw(w, 2, {1, 1, 1, 2}), w.oneIn(3)});
+  default: return w.call("max_pool2d", {x, kernel, stride, padding, w.draw(2, {1, 1, 1, 2}), w.oneIn(3)});
   }
 }
 
@@ -141,11 +130,7 @@ Var norm(Writer &w) {
   Ints last(ArrayRef(x.sizes).take_back(w.oneOf({1, 1, 2})));
   switch (w.below(5)) {
   case 0:
-  case 1: {
-    Var mean = w.input("buffer", x.dtype, {channels}), variance = w.input("buffer", x.dtype, {channels});
-    return w.call("batch_norm", {x, w.weight(x.dtype, {channels}), w.weight(x.dtype, {channels}), mean, variance, true,
-                                 0.1, 0.01, false});
-  }
+  case 1: return channelNorm(w, x, w.oneIn(4) ? "instance_norm" : "batch_norm");
   case 2:
     return w.call("group_norm", {x, w.oneOf<int64_t>({1, 2, channels}), w.weight(x.dtype, {channels}),
                                  w.weight(x.dtype, {channels}), 0.01, false});
@@ -207,6 +192,14 @@ constexpr Recipe Recipes[] = {
 };
 
 } // namespace
+
+Var channelNorm(Writer &w, const Var &x, StringRef name) {
+  Ints channels{x.sizes[1]};
+  bool isTraining = !w.oneIn(5);
+  Var mean = w.input("buffer", x.dtype, channels), variance = w.input("buffer", x.dtype, channels);
+  return w.call(name, {x, w.perhapsWeight(x.dtype, channels), w.perhapsWeight(x.dtype, channels), mean,
+                       isTraining ? variance : w.positive(variance), isTraining, 0.1, 0.01, false});
+}
 
 ArrayRef<Recipe> layerRecipes() { return Recipes; }
 

@@ -1,81 +1,20 @@
-// docs/random-programs.md says how to run more of these, and what to do with a failure.
-#include "ir/Parser.h"
-#include "ir/Printer.h"
-#include "passes/Shrink.h"
+// The tests of the tester. `gradus-random` runs the programs.
+#include "passes/kernels/Plan.h"
 #include "test/random/Recipes.h"
 #include "test/random/Trial.h"
-#include "train/files/AtomicFile.h"
-
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Process.h"
 
 #include <gtest/gtest.h>
 
 namespace gradus::test {
 namespace {
 
-using Verdict = Trial::Verdict;
-
-std::optional<std::string> variable(StringRef name) { return llvm::sys::Process::GetEnv(name); }
-
-/// Writes the graph to a file, and then each smaller one that fails alike.
-std::string saveShrunk(const Trial &trial, uint64_t seed, const std::string &text, const Verdict &verdict) {
-  std::string path = gradus::format("{0}random-{1}-{2}.ir", testing::TempDir(),
-                                    trial.subject == Trial::Subject::Cpu ? "cpu" : "passes", seed);
-  auto save = [&](const std::string &graph, const Verdict &found) {
-    throwIf(writeFileAtomically(path, [&](raw_ostream &out) {
-      out << "# " << trial.describe() << ": " << StringRef(found.message).split('\n').first << '\n' << graph;
-    }));
-  };
-  save(text, verdict);
-  if (variable("GRADUS_RANDOM_SHRINK") == "0")
-    return path;
-  shrink(*throwIf(readGraph(path, text)), [&](const Graph &candidate) {
-    std::string smaller;
-    llvm::raw_string_ostream out(smaller);
-    print(candidate, out);
-    Verdict found = trial.judge(smaller);
-    if (found.kind == verdict.kind)
-      save(smaller, found);
-    return found.kind == verdict.kind;
-  });
-  return path;
-}
-
-void runTrials(Trial::Subject subject, uint64_t usualCount) {
-  uint64_t first = 0, last = usualCount - 1, refused = 0;
-  if (std::optional<std::string> range = variable("GRADUS_RANDOM_SEEDS")) {
-    auto [from, to] = StringRef(*range).split('-');
-    ASSERT_TRUE(llvm::to_integer(from, first) && llvm::to_integer(to.empty() ? from : to, last))
-        << "GRADUS_RANDOM_SEEDS must be N or FIRST-LAST";
-  }
-  std::optional<std::string> file = variable("GRADUS_RANDOM_GRAPH");
-  for (uint64_t seed = first; seed <= last; ++seed) {
-    Trial trial(subject, seed);
-    std::string text = file ? throwIf(loadSource(*file)).text : generateProgram(seed, trial.program).text;
-    Verdict verdict = trial.judge(text);
-    if (variable("GRADUS_RANDOM_VERBOSE"))
-      llvm::errs() << seed << ": " << trial.describe() << ": " << (verdict.kind ? verdict.message : "agrees") << '\n';
-    refused += verdict.kind == Verdict::CannotRun;
-    if (verdict.kind == Verdict::Differs || verdict.kind == Verdict::Crashes)
-      ADD_FAILURE() << "seed " << seed << " (" << trial.describe() << "): " << verdict.message << "\nThe graph is in "
-                    << saveShrunk(trial, seed, text, verdict);
-  }
-  // A loss that no weight reaches, for one, cannot be trained.
-  EXPECT_LE(refused, (last - first + 1) / 8) << "too many programs could not run on the reference";
-}
-
-TEST(RandomPrograms, KeepTheirResultsThroughTextAndPasses) { runTrials(Trial::Subject::Passes, 300); }
-
-TEST(RandomPrograms, AgreeOnTheCpu) { runTrials(Trial::Subject::Cpu, 100); }
-
 TEST(RandomPrograms, UseEveryRecipe) {
   std::set<StringRef> used;
   for (uint64_t seed = 0; seed < 60; ++seed)
-    used.merge(generateProgram(seed, {.statements = 12}).recipesUsed);
-  for (const Recipe &recipe : llvm::concat<const Recipe>(tensorRecipes(), layerRecipes()))
+    used.merge(generateProgram(seed, {.maxElements = 2000, .statements = 12}).recipesUsed);
+  for (const Recipe &recipe : allRecipes())
     EXPECT_TRUE(used.contains(recipe.name)) << recipe.name.str();
-  EXPECT_TRUE(used.contains("control flow"));
+  EXPECT_TRUE(used.contains("nested control flow"));
 }
 
 TEST(RandomPrograms, TheJudgeTellsRoundingFromAFault) {
@@ -90,6 +29,53 @@ graph(%x : Float(9, 300), %w : Float(7, 300)):
   const Tensor &result = seen.at("result 0 of run 0");
   result.set(40, result.get(40).toDouble() + 1e-4);
   EXPECT_NE(judge.findMismatch(seen).find(" at 40,"), std::string::npos);
+}
+
+/// Runs a graph that has buffers in the arena and in each thread's scratch, under a plan that `spoil` has changed.
+std::string mismatchAfter(const std::function<void(Plan &)> &spoil) {
+  Job job = Job::forward(R"(
+graph(%x : Float(64, 320)):
+  %zero : int = prim::Constant[value=0]()
+  %one : int = prim::Constant[value=1]()
+  %down = aten::cumsum(%x, %zero)
+  %across = aten::cumsum(%down, %one)
+  %y = aten::cumsum(%across, %one)
+  return (%y))");
+  Judge judge = judgeOf(job);
+  return findMismatch(job, judge, cpuBackend("avx2", 2, spoil));
+}
+
+/// Only the guards go by `heldBytes`, so nothing else can notice.
+std::function<void(Plan &)> shortening(Buffer::Place place, int64_t bytes) {
+  return [=](Plan &plan) {
+    for (Buffer &buffer : plan.buffers)
+      buffer.heldBytes -= buffer.place == place && buffer.heldBytes ? bytes : 0;
+  };
+}
+
+TEST(GuardZones, CatchAWritePastABuffer) {
+  EXPECT_EQ(mismatchAfter({}), "");
+  for (Buffer::Place place : {Buffer::Arena, Buffer::Chunk}) {
+    EXPECT_EQ(mismatchAfter(shortening(place, 4)), "error: a kernel writes beside a buffer");
+    EXPECT_DEATH(mismatchAfter(shortening(place, 64)), "");
+  }
+}
+
+TEST(GuardZones, ShowAReadOfWhatWasNeverWritten) {
+  // The scan's result is all zeros, as a fresh arena is.
+  Job job = Job::forward(R"(
+graph(%x : Float(64, 320)):
+  %zero : int = prim::Constant[value=0]()
+  %none = aten::clamp(%x, %zero, %zero)
+  %sums = aten::cumsum(%none, %zero)
+  %y = aten::add(%x, %sums)
+  return (%y))");
+  Judge judge = judgeOf(job);
+  auto dropScans = [](Plan &plan) {
+    for (Group &group : plan.groups)
+      llvm::erase_if(group.launches, [&](int launch) { return plan.launches[launch].stage.kind == Stage::Scan; });
+  };
+  EXPECT_NE(findMismatch(job, judge, cpuBackend("avx2", 1, dropScans)).find("start as NaN"), std::string::npos);
 }
 
 } // namespace

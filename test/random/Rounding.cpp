@@ -2,12 +2,9 @@
 
 #include "interpreter/reference/Walker.h"
 #include "ir/Evaluate.h"
-#include "ir/Primitives.h"
+#include "ir/evaluate/Wide.h"
 #include "passes/Decompose.h"
 
-#include "llvm/Support/xxhash.h"
-
-#include <array>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -25,13 +22,24 @@ double epsilonOf(DType dtype) {
                                  : 0x1p-7;
 }
 
-double elementOf(const Tensor &tensor, int64_t position) {
-  return tensor.dtype() == DType::Float ? tensor.dataAs<float>()[position] : tensor.get(position).toDouble();
+std::vector<double> elementsOf(const Tensor &tensor) {
+  if (isFloating(tensor.dtype()))
+    return reference::loadAll<double>(tensor);
+  std::vector<int64_t> whole = reference::loadAll<int64_t>(tensor);
+  return {whole.begin(), whole.end()};
 }
 
 /// In a 16-bit type, too many rounded results are whole by chance.
 bool isSmallWholeNumber(double value, DType dtype) {
-  return value == std::trunc(value) && std::abs(value) * epsilonOf(dtype) < 0x1p-6;
+  return std::abs(value) * epsilonOf(dtype) < 0x1p-6 && value == static_cast<double>(static_cast<int64_t>(value));
+}
+
+/// Good enough in its high bits, and much quicker than a library's hash.
+uint64_t scrambled(uint64_t bits) {
+  constexpr uint64_t GoldenRatio = 0x9E3779B97F4A7C15;
+  for (int round = 0; round < 2; ++round)
+    bits = (bits ^ bits >> 32) * GoldenRatio;
+  return bits;
 }
 
 Tensor magnitudeOf(const Tensor &tensor) {
@@ -128,25 +136,23 @@ private:
       llvm::transform(operands, shared.begin(), magnitudeOf);
       terms = evaluate(node, shared);
     }
-    Tensor moved = exact.clone();
+    std::vector<double> values = elementsOf(exact), sums = bound.ofTerms != 0 ? elementsOf(terms) : values;
     // Equal values may round alike, and their errors then add up. In different lanes or tiles they need not.
     uint64_t salt = random();
     bool movesEqualValuesAlike = salt % 2;
-    for (int64_t position = 0, count = exact.numel(); position < count; ++position) {
-      double value = elementOf(exact, position);
-      if (!std::isfinite(value) || (bound.sparesWholeNumbers && isSmallWholeNumber(value, moved.dtype())))
+    for (size_t position = 0; position < values.size(); ++position) {
+      double &value = values[position];
+      if (!std::isfinite(value) || (bound.sparesWholeNumbers && isSmallWholeNumber(value, exact.dtype())))
         continue;
-      double reach = bound.ofResult * std::abs(value) + bound.ofTerms * std::abs(elementOf(terms, position));
-      if (moved.dtype() == DType::Half && value != 0)
+      double reach = bound.ofResult * std::abs(value) + bound.ofTerms * std::abs(sums[position]);
+      if (exact.dtype() == DType::Half && value != 0)
         reach = std::max(reach, LeastHalf);
       uint64_t key = movesEqualValuesAlike ? std::bit_cast<uint64_t>(value) : position;
-      uint64_t bits = llvm::xxh3_64bits(std::bit_cast<std::array<uint8_t, 8>>(key + salt)) >> 41;
-      value += reach * (bits & 1 ? -1 : 1) * (0.5 + bits * 0x1p-24);
-      if (moved.dtype() == DType::Float)
-        moved.dataAs<float>()[position] = static_cast<float>(value);
-      else
-        moved.set(position, value);
+      auto bits = static_cast<int64_t>(scrambled(key + salt) >> 41);
+      value += reach * (1 - (bits & 1) * 2) * (0.5 + bits * 0x1p-24);
     }
+    Tensor moved(exact.dtype(), exact.sizes());
+    reference::store(ArrayRef(values), moved, 0);
     return moved;
   }
 
@@ -175,51 +181,71 @@ private:
   std::unique_ptr<Backend> reference = throwIf(createBackend("reference", {.threads = 1}));
 };
 
-/// 0 between NaNs, and infinite between a NaN and a number.
-double distance(const Tensor &a, const Tensor &b, int64_t position) {
-  double x = elementOf(a, position), y = elementOf(b, position);
-  if (x == y)
-    return a.dtype() == DType::Long && a.get(position) != b.get(position) ? 1 : 0;
-  return std::isnan(x) || std::isnan(y) ? (std::isnan(x) && std::isnan(y) ? 0 : INFINITY) : std::abs(x - y);
+/// For each element: 0 between NaNs, and infinite between a NaN and a number.
+std::vector<double> distances(const Tensor &a, const Tensor &b) {
+  std::vector<double> all = elementsOf(a), others = elementsOf(b);
+  for (size_t position = 0; position < all.size(); ++position) {
+    double x = all[position], y = others[position];
+    if (x == y)
+      all[position] = a.dtype() == DType::Long && a.dataAs<int64_t>()[position] != b.dataAs<int64_t>()[position];
+    else
+      all[position] =
+          std::isnan(x) || std::isnan(y) ? (std::isnan(x) && std::isnan(y) ? 0 : INFINITY) : std::abs(x - y);
+  }
+  return all;
 }
 
 } // namespace
 
 std::unique_ptr<Backend> createLiteralBackend(bool isNoisy) { return std::make_unique<LiteralBackend>(isNoisy); }
 
+void Judge::allowFor(Algorithm other) {
+  for (const auto &[name, tensor] : other.exact) {
+    std::vector<double> &spread = spreads[name];
+    spread.resize(tensor.numel());
+    for (auto [furthest, element] : llvm::zip(spread, elementsOf(tensor)))
+      furthest = std::isnan(element) ? INFINITY : furthest;
+  }
+  algorithms.push_back(std::move(other));
+}
+
 std::string Judge::findMismatch(const Observations &actual) {
   // Noise tips a near tie about every other run, so this many leave a chance of one in millions that none does.
   constexpr int MaxNoisyRuns = 32;
   std::string mismatch = firstMismatch(actual);
-  for (; !mismatch.empty() && noisyRuns < MaxNoisyRuns; ++noisyRuns) {
-    llvm::consumeError(guarded([&] { widenSpreads(runNoisily()); }));
-    mismatch = firstMismatch(actual);
-  }
+  for (Algorithm &algorithm : llvm::reverse(algorithms))
+    for (; !mismatch.empty() && algorithm.noisyRuns < MaxNoisyRuns; ++algorithm.noisyRuns) {
+      llvm::consumeError(guarded([&] { widenSpreads(algorithm.exact, algorithm.runNoisily()); }));
+      mismatch = firstMismatch(actual);
+    }
   return mismatch;
 }
 
-void Judge::widenSpreads(const Observations &noisy) {
-  for (const auto &[name, wanted] : expected) {
+void Judge::widenSpreads(const Observations &exact, const Observations &noisy) {
+  for (const auto &[name, wanted] : exact) {
     std::vector<double> &spread = spreads[name];
     spread.resize(wanted.numel());
     const Tensor &moved = noisy.at(name);
-    for (size_t position = 0; position < spread.size() && moved.sizes() == wanted.sizes(); ++position)
-      spread[position] = std::max(spread[position], distance(wanted, moved, position));
+    if (moved.sizes() == wanted.sizes())
+      for (auto [furthest, distance] : llvm::zip(spread, distances(wanted, moved)))
+        furthest = std::max(furthest, distance);
   }
 }
 
 std::string Judge::firstMismatch(const Observations &actual) const {
   // A few runs show less than the worst case.
   constexpr double Margin = 4;
-  for (const auto &[name, wanted] : expected) {
+  for (const auto &[name, wanted] : expected()) {
     const Tensor &found = actual.at(name);
     if (found.dtype() != wanted.dtype() || found.sizes() != wanted.sizes())
       return name + " has another type";
+    if (found == wanted)
+      continue;
     auto spread = spreads.find(name);
-    for (int64_t position = 0, count = wanted.numel(); position < count; ++position) {
+    for (auto [position, distance] : llvm::enumerate(distances(wanted, found))) {
       // Instructions for bfloat16 take subnormal numbers for 0.
       double tolerance = FLT_MIN + (spread == spreads.end() ? 0 : Margin * spread->second[position]);
-      if (distance(wanted, found, position) > tolerance)
+      if (distance > tolerance)
         return gradus::format("{0} : {1} has {2} at {3}, but should have {4} within {5:e}", name,
                               Type::tensor(wanted.dtype(), wanted.sizes()), found.get(position), position,
                               wanted.get(position), tolerance);

@@ -15,25 +15,32 @@ using Observations = std::map<std::string, Tensor>;
 /// every run moves the results in another way.
 std::unique_ptr<Backend> createLiteralBackend(bool isNoisy);
 
+/// A way to compute some results.
+struct Algorithm {
+  Observations exact;
+  /// Called only while some difference is not explained. It may throw a `Diagnostic`.
+  std::function<Observations()> runNoisily;
+  int noisyRuns = 0;
+};
+
 /// Compares results with those of an exact run.
 class Judge {
 public:
-  /// `runNoisily` is called only while some difference is not explained. It may throw a `Diagnostic`.
-  Judge(Observations expected, std::function<Observations()> runNoisily)
-      : expected(std::move(expected)), runNoisily(std::move(runNoisily)) {}
+  explicit Judge(Algorithm reference) : algorithms{std::move(reference)} {}
 
+  /// Also allows for the rounding of another algorithm, and for its NaN. What is expected stays as it was.
+  void allowFor(Algorithm other);
   /// Describes a difference that rounding does not explain; empty if there is none.
   std::string findMismatch(const Observations &actual);
+  const Observations &expected() const { return algorithms.front().exact; }
 
 private:
   std::string firstMismatch(const Observations &actual) const;
-  void widenSpreads(const Observations &noisy);
+  void widenSpreads(const Observations &exact, const Observations &noisy);
 
-  Observations expected;
-  std::function<Observations()> runNoisily;
+  std::vector<Algorithm> algorithms;
   /// For each element, the furthest that noise has moved it.
   std::map<std::string, std::vector<double>> spreads;
-  int noisyRuns = 0;
 };
 
 } // namespace gradus::test

@@ -7,15 +7,13 @@
 namespace gradus::test {
 namespace {
 
-Var positive(Writer &w, const Var &x) { return w.call("add", {w.call("abs", {x}), 0.5, 1}); }
-
 Var unary(Writer &w) {
   Var x = w.floating();
   switch (w.below(8)) {
-  case 0: return w.call(w.oneOf({"log", "sqrt", "rsqrt", "log1p", "reciprocal"}), {positive(w, x)});
+  case 0: return w.call(w.oneOf({"log", "sqrt", "rsqrt", "log1p", "reciprocal"}), {w.positive(x)});
   case 1: return w.call(w.oneOf({"exp", "expm1"}), {w.call("clamp", {x, -3.0, 1.5})});
   case 2: return w.call(w.oneOf({"floor", "ceil", "round", "sign", "trunc", "sin", "cos", "atan"}), {x});
-  case 3: return w.call("pow", {positive(w, w.call("tanh", {x})), w.oneOf({2.0, 3.0, -1.0, 0.5, 1.7})});
+  case 3: return w.call("pow", {w.positive(w.call("tanh", {x})), w.oneOf({2.0, 3.0, -1.0, 0.5, 1.7})});
   default:
     return w.call(
         w.oneOf({"relu", "relu", "tanh", "sigmoid", "gelu", "silu", "erf", "neg", "abs", "hardswish", "leaky_relu"}),
@@ -28,7 +26,7 @@ Var binary(Writer &w) {
   if (w.oneIn(2))
     std::swap(x, y);
   switch (w.below(8)) {
-  case 0: return w.call(w.oneOf({"div", "div", "remainder", "fmod", "atan2"}), {x, positive(w, y)});
+  case 0: return w.call(w.oneOf({"div", "div", "remainder", "fmod", "atan2"}), {x, w.positive(y)});
   case 1: return w.call("where", {w.mask(x.sizes), x, y});
   case 2: return w.call(w.oneOf({"maximum", "minimum"}), {x, y});
   case 3: return w.call("mul", {x, y});
@@ -39,7 +37,7 @@ Var binary(Writer &w) {
 
 Var conversion(Writer &w) {
   Var x = w.any();
-  DType dtype = allDTypes()[w.below(allDTypes().size())];
+  DType dtype = w.anyType();
   if (dtype == DType::Bool)
     return w.call(w.oneOf({"gt", "le", "ne", "eq", "lt"}), {x, w.broadcastable(x.dtype, x.sizes)});
   return w.call("to", {isInteger(dtype) ? w.call("mul", {x, 9}) : x, dtype, false, true, None});
@@ -116,14 +114,23 @@ Var partAtRunTime(Writer &w, const Var &x) {
 Var write(Writer &w) {
   if (w.writable.empty() || w.oneIn(3)) {
     Var x = w.any(1);
-    w.writable.push_back(w.oneIn(2) ? w.input("buffer", x.dtype, x.sizes) : w.call("clone", {x, None}));
+    w.writable.push_back(w.oneIn(2)   ? w.input("buffer", x.dtype, x.sizes)
+                         : w.oneIn(2) ? w.call("clone", {x, None})
+                                      : w.call("add", {x, x, 1}));
     if (w.oneIn(2))
       w.visible.push_back(w.call("mul", {w.writable.back(), x}));
   }
   Var base = w.writable[w.below(w.writable.size())], part = base;
+  // A view that stays in sight must show later writes, and pass on those to itself.
+  if (w.oneIn(3))
+    w.visible.push_back(plainView(w, base));
   for (int64_t views = w.below(3); views > 0; --views)
     part = w.oneIn(5) ? partAtRunTime(w, part) : plainView(w, part);
-  switch (w.below(7)) {
+  if (w.oneIn(3)) {
+    w.visible.push_back(part);
+    w.writable.push_back(part);
+  }
+  switch (w.below(10)) {
   case 0: w.call("fill_", {part, 2}); break;
   case 1: w.call("copy_", {part, w.broadcastable(w.usualType, part.sizes), false}); break;
   case 2: w.call(w.oneOf({"relu_", "neg_", "tanh_"}), {part}); break;
@@ -137,6 +144,9 @@ Var write(Writer &w) {
     break;
   }
   case 5: w.call("copy_", {part, w.call("flip", {part, Ints{w.axisOf(part)}}), false}); break;
+  case 6: w.call(w.oneOf({"mul_", "clamp_min_", "clamp_max_"}), {part, w.broadcastable(part.dtype, part.sizes)}); break;
+  case 7: w.call("mul", {w.like(part.dtype, part.sizes), w.broadcastable(part.dtype, part.sizes), part}); break;
+  case 8: w.call("zero_", {part}); break;
   default: w.call("add_", {part, w.broadcastable(part.dtype, part.sizes), 1});
   }
   return base;
@@ -239,12 +249,32 @@ Var selection(Writer &w) {
   return w.call("mul", {x, w.call("tanh", {w.call("sum", {chosen, None})})});
 }
 
+/// What meant something else in an old version.
+Var versioned(Writer &w) {
+  Var x = w.any();
+  switch (w.below(6)) {
+  case 0: return w.call("div", {w.like(DType::Long, x.sizes), w.oneOf<Operand>({2, -3, 2.0})});
+  case 1: return w.call("div", {x, w.call("bitwise_or", {w.broadcastable(DType::Int, x.sizes), 1})});
+  case 2: return w.call("div_", {w.call("add", {x, x, 1}), 3});
+  case 3:
+    return w.call("mul", {x, w.call("full", {x.sizes, w.oneOf<Operand>({3, true, 0.5}), None, None, None, None})});
+  case 4: {
+    Operand steps = w.oneIn(2) ? Operand(None) : Operand(7);
+    Var points = w.oneIn(2) ? w.call("linspace", {-1, 0.5, steps, None, None, None, None})
+                            : w.call("logspace", {-2, 0.5, steps, 2.0, None, None, None, None});
+    return w.call("mul", {x, w.call("mean", {points, None})});
+  }
+  default: return w.call("gelu", {w.asFloating(x)});
+  }
+}
+
 constexpr Recipe Recipes[] = {
     {"unary", 10, unary},
     {"binary", 12, binary},
     {"conversion", 3, conversion},
     {"integers", 1, integers},
     {"factory", 1, factory},
+    {"versioned", 1, versioned},
     {"view", 8, view},
     {"view chain", 6, viewChain},
     {"rearrangement", 6, rearrangement},

@@ -1,75 +1,96 @@
 #include "test/random/Trial.h"
 
+#include "interpreter/cpu/Machine.h"
 #include "passes/Decompose.h"
-#include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
+#include "passes/kernels/Legalize.h"
 #include "passes/kernels/Plan.h"
+#include "passes/kernels/Winograd.h"
 #include "test/ir/text/ThroughText.h"
+#include "test/random/ScopedVariable.h"
 #include "test/random/Writer.h"
-
-#include "llvm/Support/FileSystem.h"
-
-#include <cstring>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 namespace gradus::test {
 namespace {
 
-using Verdict = Trial::Verdict;
+constexpr unsigned ThreadCounts[] = {1, 2, 5};
+
+Target targetOf(StringRef tiles, unsigned threads) {
+  // Asking the processor takes long in a virtual machine.
+  static const llvm::StringMap<Target> Targets = [] {
+    llvm::StringMap<Target> all;
+    for (StringRef name : TileSets) {
+      ScopedVariable variable("GRADUS_CPU_TILES", name);
+      all[name] = throwIf(hostMachine(1)).target;
+    }
+    return all;
+  }();
+  Target target = Targets.at(tiles);
+  target.threads = threads;
+  return target;
+}
 
 /// Takes the job's graphs through the passes, and after each runs what they print as.
-std::string findMismatchInPasses(const Job &job, Judge &judge, const Target &target) {
+std::string findMismatchInPasses(Job job, Judge judge, const Target &target) {
   StateLayouts layouts;
   for (const auto &[name, tensor] : job.initialState)
     layouts.try_emplace(name);
-  const std::pair<StringRef, std::function<Error(Graph &)>> passes[] = {
-      {"specialize", [](Graph &) { return Error::success(); }},
-      {"decompose", decompose},
-      {"simplify", simplify},
-      {"layout", [&](Graph &graph) { return chooseLayouts(graph, target, layouts); }},
-      {"fuse", [&](Graph &graph) { return fuse(graph, layouts); }},
-      {"plan-memory", [&](Graph &graph) { return planMemory(graph, target, layouts); }},
+  using Graphs = std::vector<std::unique_ptr<Graph>>;
+  auto copies = [original = job.graphs] {
+    Graphs graphs;
+    for (const std::shared_ptr<const Graph> &graph : original)
+      graphs.push_back(graph->clone());
+    return graphs;
   };
-  std::vector<std::unique_ptr<Graph>> graphs;
-  for (const std::shared_ptr<const Graph> &graph : job.graphs)
-    graphs.push_back(graph->clone());
-  for (const auto &pass : passes) {
-    Job reread = job;
-    std::string mismatch;
-    Error failure = guarded([&] {
-      for (auto [graph, copy] : llvm::zip(graphs, reread.graphs)) {
-        throwIf(pass.second(*graph));
-        std::unique_ptr<Graph> parsed = throughText(*graph);
-        throwIf(specialize(*parsed, {.useDeclaredTypes = true}));
-        copy = std::move(parsed);
-      }
-      mismatch = judge.findMismatch(Session(reread, createLiteralBackend(false)).play());
-    });
-    if (mismatch += llvm::toString(std::move(failure)); !mismatch.empty())
-      return "after " + pass.first.str() + ": " + mismatch;
+  StringRef current;
+  auto check = [&](StringRef name, const Graphs &graphs, function_ref<Error(Graph &)> pass) {
+    current = name;
+    for (auto [graph, reread] : llvm::zip(graphs, job.graphs)) {
+      throwIf(pass(*graph));
+      std::unique_ptr<Graph> parsed = throughText(*graph);
+      throwIf(specialize(*parsed, {.useDeclaredTypes = true}));
+      reread = std::move(parsed);
+    }
+    if (std::string mismatch = judge.findMismatch(Session(job, createLiteralBackend(false)).play()); !mismatch.empty())
+      throw Diagnostic({}, mismatch);
+  };
+  Error failure = guarded([&] {
+    Job original = job;
+    Graphs graphs = copies();
+    check(job.plainGraphs.empty() ? "specialize" : "fuse-sgd", graphs, [](Graph &) { return Error::success(); });
+    check("decompose", copies(), decompose);
+    if (allowForWinograd(judge, original, target))
+      check("winograd", copies(), [&](Graph &graph) { return useWinograd(graph, target); });
+    check("simplify", graphs, [&](Graph &graph) { return decomposeFor(graph, target); });
+    check("layout", graphs, [&](Graph &graph) { return chooseLayouts(graph, target, layouts); });
+    check("fuse", graphs, [&](Graph &graph) { return fuse(graph, layouts); });
+    check("plan-memory", graphs, [&](Graph &graph) { return planMemory(graph, target, layouts); });
+  });
+  return failure ? "after " + current.str() + ": " + llvm::toString(std::move(failure)) : "";
+}
+
+std::string findMismatchOnCpu(const Job &job, Judge &direct, StringRef tiles, PathSet &paths) {
+  Judge lenient = direct;
+  Judge &judge = allowForWinograd(lenient, job, targetOf(tiles, 1)) ? lenient : direct;
+  Observations bits;
+  for (unsigned threads : ThreadCounts) {
+    // The matrix unit and the tiles that take its left-over rows round differently.
+    if (targetOf(tiles, threads).hasMatrixUnit)
+      bits.clear();
+    std::unique_ptr<Backend> backend = cpuBackend(tiles, threads, [&](const Plan &plan) { paths |= pathsOf(plan); });
+    if (std::string mismatch = findMismatch(job, judge, std::move(backend), bits); !mismatch.empty())
+      return gradus::format("on {0} with --threads={1}: {2}", tiles, threads, mismatch);
   }
   return "";
 }
 
-Verdict judgeHere(const Trial &trial, const std::string &text) {
-  Job job;
-  std::optional<Judge> judge;
-  Error failure = guarded([&] {
-    job = trial.work == Trial::Work::Forward    ? Job::forward(text, trial.step.precision)
-          : trial.work == Trial::Work::Gradient ? Job::gradient(text, trial.step.precision)
-                                                : Job::training(text, trial.step);
-    judge = judgeOf(job);
-  });
-  if (failure)
-    return {Verdict::CannotRun, llvm::toString(std::move(failure))};
-  std::string mismatch = llvm::toString(guarded([&] { throughText(*throwIf(readGraph("random.ir", text))); }));
-  if (mismatch.empty() && trial.subject == Trial::Subject::Cpu)
-    mismatch = findMismatch(job, *judge, cpuBackend(trial.tiles, trial.threads));
-  else if (mismatch.empty())
-    mismatch = findMismatchInPasses(job, *judge, {.hasBFloat16Dot = trial.threads == 2, .threads = trial.threads});
-  return {mismatch.empty() ? Verdict::Agrees : Verdict::Differs, mismatch};
+SmallVector<StringRef> tileSetsOf(const Trial &trial) {
+  SmallVector<StringRef> chosen{trial.tiles};
+  auto widthOf = [](StringRef tiles) { return targetOf(tiles, 1).vectorBytes; };
+  for (StringRef tiles : TileSets)
+    if (trial.takesEveryWidth && !llvm::is_contained(llvm::map_range(chosen, widthOf), widthOf(tiles)))
+      chosen.push_back(tiles);
+  return chosen;
 }
 
 StepOptions chooseStep(Writer &dice) {
@@ -103,11 +124,19 @@ Trial::Trial(Subject subject, uint64_t seed) : subject(subject) {
   tiles = TileSets[dice.below(std::size(TileSets))];
   if (step.precision.precision == DType::BFloat16 && dice.oneIn(2))
     tiles = dice.oneOf({"avx512-bf16", "amx"});
-  threads = dice.oneOf({1, 2, 2, 5, 5});
+  threads = ThreadCounts[dice.below(std::size(ThreadCounts))];
   program.hasLoss = work != Work::Forward;
   program.statements = dice.between(2, program.hasLoss ? 7 : 12);
-  program.maxElements = subject == Subject::Passes ? dice.oneOf({30, 30, 200, 200, 200, 1000, 1000, 20000})
-                                                   : dice.oneOf({40, 600, 8000, 8000, 30000, 30000, 120000, 120000});
+  program.maxElements = subject == Subject::Passes
+                            ? dice.oneIn(25) ? 20000 : dice.oneOf({12, 30, 30, 100, 200, 200, 1000})
+                            : dice.oneOf({40, 600, 8000, 8000, 30000, 30000, 120000, 120000});
+  bool canBeSparse =
+      step.optimizer.weightDecay == 0 && step.optimizer.momentum == 0 &&
+      (step.optimizer.kind == OptimizerOptions::Kind::Sgd || step.optimizer.kind == OptimizerOptions::Kind::Adagrad);
+  if (work == Work::Training && canBeSparse && dice.oneIn(2))
+    program.favourite = "look-ups";
+  else if (program.maxElements >= 20000 && dice.oneIn(3))
+    program.favourite = dice.oneOf({"residual block", "residual block", "separable block", "stem", "self-attention"});
   if (program.maxElements > 100000 && program.hasLoss)
     program.statements = std::min(program.statements, 3);
   if (step.precision.precision == DType::Float && dice.oneIn(4))
@@ -116,34 +145,40 @@ Trial::Trial(Subject subject, uint64_t seed) : subject(subject) {
 
 std::string Trial::describe() const {
   constexpr StringRef Works[] = {"forward", "gradient", "training"}, Optimizers[] = {"sgd", "adam", "adamw", "adagrad"};
-  return gradus::format("{0}{1}, precision {2}, {3} tiles, {4} threads", Works[static_cast<int>(work)],
+  return gradus::format("{0}{1}, precision {2}, {3} tiles", Works[static_cast<int>(work)],
                         work == Work::Training ? " by " + Optimizers[static_cast<int>(step.optimizer.kind)].str() : "",
-                        step.precision.precision, tiles, threads);
+                        step.precision.precision, tiles);
 }
 
 Verdict Trial::judge(const std::string &text) const {
-  constexpr unsigned MaxSeconds = 300;
-  int ends[2];
-  pid_t child = pipe(ends) == 0 ? fork() : -1;
-  if (child < 0)
-    return {Verdict::Crashes, "cannot start a process"};
-  if (child == 0) {
-    rlimit noCore{};
-    setrlimit(RLIMIT_CORE, &noCore);
-    alarm(MaxSeconds);
-    Verdict verdict = judgeHere(*this, text);
-    llvm::raw_fd_ostream(ends[1], true) << static_cast<char>(verdict.kind) << verdict.message;
-    _exit(0);
-  }
-  close(ends[1]);
-  SmallVector<char> reply;
-  llvm::consumeError(llvm::sys::fs::readNativeFileToEOF(ends[0], reply));
-  close(ends[0]);
-  int status = 0;
-  waitpid(child, &status, 0);
-  if (status != 0 || reply.empty())
-    return {Verdict::Crashes, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "the process ended early"};
-  return {static_cast<Verdict::Kind>(reply[0]), {reply.begin() + 1, reply.end()}};
+  Job job;
+  std::optional<Judge> judge;
+  Error failure = guarded([&] {
+    job = work == Work::Forward    ? Job::forward(text, step.precision)
+          : work == Work::Gradient ? Job::gradient(text, step.precision)
+                                   : Job::training(text, step);
+    judge = judgeOf(job);
+  });
+  if (failure)
+    return {Verdict::CannotRun, llvm::toString(std::move(failure))};
+
+  std::string mismatch;
+  PathSet paths;
+  failure = guarded([&] {
+    throughText(*throwIf(readGraph("random.ir", text)));
+    if (subject == Subject::Cpu) {
+      for (StringRef set : tileSetsOf(*this))
+        mismatch = mismatch.empty() ? findMismatchOnCpu(job, *judge, set, paths) : mismatch;
+      return;
+    }
+    mismatch = findMismatchInPasses(job, *judge, targetOf(tiles, threads));
+    if (work == Work::Gradient)
+      if (std::string changed = judgeOf(Job::forward(text, step.precision)).findMismatch(judge->expected());
+          !changed.empty())
+        mismatch = "after autodiff: " + changed;
+  });
+  mismatch += llvm::toString(std::move(failure));
+  return {mismatch.empty() ? Verdict::Agrees : Verdict::Differs, mismatch, paths};
 }
 
 } // namespace gradus::test

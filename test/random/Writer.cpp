@@ -26,6 +26,9 @@ std::string declarationsOf(const Vars &values) {
 Operand::Operand(const Ints &list)
     : type("int[]"), literal(list.empty() ? "annotate(List[int], [])" : toString(list)) {}
 
+Operand::Operand(const std::vector<double> &list)
+    : type("float[]"), literal(gradus::format("[{0:$[, ]@[F3]}]", llvm::make_range(list.begin(), list.end()))) {}
+
 void Writer::require(bool condition) {
   if (!condition)
     throw Diagnostic({}, "the recipe does not fit here");
@@ -33,7 +36,7 @@ void Writer::require(bool condition) {
 
 int64_t Writer::extent(int64_t limit) {
   if (limit < 8)
-    return oneIn(40) ? 0 : between(1, limit);
+    return oneIn(emptyOneIn) ? 0 : between(1, limit);
   int64_t size = between(limit / 3, limit), unit = oneOf({2, 4, 8, 16, 32, 64, 256});
   switch (below(8)) {
   case 0: return between(1, 7);
@@ -50,6 +53,13 @@ Ints Writer::permutation(int64_t rank) {
   for (int64_t axis = 0; axis < rank; ++axis)
     order.insert(order.begin() + below(axis + 1), axis);
   return order;
+}
+
+Ints Writer::draw(int64_t count, std::initializer_list<int64_t> choices) {
+  Ints values(count, oneOf(choices));
+  for (int64_t &value : values)
+    value = oneIn(4) ? oneOf(choices) : value;
+  return values;
 }
 
 Ints Writer::shape(int64_t rank, int64_t elements) {
@@ -94,7 +104,7 @@ Var Writer::any(int64_t minRank) {
       return x;
   }
   Ints sizes = shape(std::max<int64_t>(minRank, between(1, 4)), maxElements);
-  return visible.emplace_back(input(oneIn(3) ? "w" : "x", usualType, sizes));
+  return visible.emplace_back(oneIn(10) ? input("x", anyType(), sizes) : input(oneIn(3) ? "w" : "x", usualType, sizes));
 }
 
 Var Writer::ofRank(int64_t rank) {
@@ -201,9 +211,25 @@ std::string Writer::callForNumber(StringRef name, StringRef type, const std::vec
   return result;
 }
 
+Var Writer::fork(function_ref<Var()> write) {
+  Vars operands = visible;
+  std::string outer = std::exchange(body, "");
+  Var inner = write();
+  for (const Var &x : inputs)
+    if (llvm::none_of(operands, [&](const Var &known) { return known.name == x.name; }))
+      operands.push_back(x);
+  std::string future = newName("f"), name = "prim::fork_" + std::to_string(nextName);
+  subgraphs += gradus::format("with {0} = graph({1}):\n{2}  return ({3})\n", name, declarationsOf(operands),
+                              std::exchange(body, outer), inner.name);
+  line(future + " : Future[Tensor] = " + name + "(" + namesOf(operands) + ")");
+  Var result = newVar(inner.dtype, inner.sizes);
+  line(result.declaration() + " = aten::wait(" + future + ")");
+  return result;
+}
+
 std::string Writer::text(const Vars &results) const {
-  return gradus::format("version {0}\ngraph({1}):\n{2}  return ({3})\n", version, declarationsOf(inputs), body,
-                        namesOf(results));
+  return gradus::format("version {0}\ngraph({1}):\n{2}  return ({3})\n{4}", version, declarationsOf(inputs), body,
+                        namesOf(results), subgraphs);
 }
 
 } // namespace gradus::test

@@ -35,6 +35,7 @@ struct Operand {
   Operand(double number) : type("float"), literal(std::to_string(number)) {}
   Operand(const char *text) : type("str"), literal('"' + std::string(text) + '"') {}
   Operand(const Ints &list);
+  Operand(const std::vector<double> &list);
 
   std::string type, literal, name;
   Vars tensors;
@@ -53,6 +54,8 @@ public:
   int64_t maxElements;
   int64_t version = 10;
   DType usualType = DType::Float;
+  /// How seldom a short axis is empty.
+  int64_t emptyOneIn = 60;
   /// What the next statement may read, and those of them that it may write to.
   Vars visible, writable;
   std::vector<RuntimeInt> trips;
@@ -69,6 +72,9 @@ public:
   Ints permutation(int64_t rank);
   /// Other sizes with as many elements.
   Ints factors(const Ints &sizes, int64_t rank);
+  DType anyType() { return allDTypes()[below(allDTypes().size())]; }
+  /// `count` of the choices, most often all the same.
+  Ints draw(int64_t count, std::initializer_list<int64_t> choices);
   int64_t axisOf(const Var &x) { return below(x.rank()); }
 
   Var input(StringRef role, DType dtype, const Ints &sizes);
@@ -85,6 +91,9 @@ public:
   /// The same, with some axes left to broadcasting.
   Var broadcastable(DType dtype, Ints sizes);
   Var mask(const Ints &sizes) { return call("gt", {broadcastable(DType::Float, sizes), 0.1}); }
+  /// At least a half.
+  Var positive(const Var &x) { return call("add", {call("abs", {x}), 0.5, 1}); }
+  Operand perhapsWeight(DType dtype, const Ints &sizes) { return oneIn(3) ? Operand(None) : weight(dtype, sizes); }
   Var to(const Var &x, DType dtype) { return x.dtype == dtype ? x : call("to", {x, dtype, false, false, None}); }
 
   /// Applies `aten::NAME`.
@@ -98,6 +107,8 @@ public:
   std::string newName(StringRef prefix) { return '%' + prefix.str() + std::to_string(nextName++); }
   void line(const std::string &text) { body += std::string(2 * depth, ' ') + text + '\n'; }
   int depth = 1;
+  /// Puts the lines that `write` adds into a subgraph, forks that and waits for it. There can be no fork inside.
+  Var fork(function_ref<Var()> write);
 
   static void require(bool condition);
   bool isRead(const Var &x) const { return llvm::is_contained(read, x.name); }
@@ -109,7 +120,7 @@ private:
 
   Vars inputs;
   std::vector<std::string> read;
-  std::string body;
+  std::string body, subgraphs;
   int nextName = 0;
 };
 
