@@ -14,13 +14,17 @@ void drawProduct(Sketch &s, const Product &p) {
 }
 
 void drawConvolution(Sketch &s, const Convolution &c, Convolution::Pass pass) {
+  // Images lie as they would inside a network: channels last, unless those are too few to fill a vector.
+  constexpr int64_t FewChannels = 8;
+  bool isPlanar = std::max(c.inputs, c.outputs) < FewChannels;
   Ints stored = c.spatial({c.batch}, c.side);
-  stored.push_back(c.inputs);
+  stored.insert(isPlanar ? stored.begin() + 1 : stored.end(), c.inputs);
   Ints channels = c.transposed ? Ints{c.inputs, c.outputs / c.groups} : Ints{c.outputs, c.inputs / c.groups};
   Val x = s.feed(stored), weight = s.weight(c.spatial(channels, c.kernel));
-  Val y = channelsLast(
-      s.call("aten::convolution", {channelsFirst(x), weight, Arg(), c.spatial({}, c.stride), c.spatial({}, c.padding),
-                                   c.spatial({}, 1), c.transposed, c.spatial({}, 0), c.groups}));
+  Val y = s.call("aten::convolution",
+                 {isPlanar ? x : channelsFirst(x), weight, Arg(), c.spatial({}, c.stride), c.spatial({}, c.padding),
+                  c.spatial({}, 1), c.transposed, c.spatial({}, 0), c.groups});
+  y = isPlanar ? y : channelsLast(y);
   s.give(pass == Convolution::Forward ? y : s.gradients(y, {pass == Convolution::InputGradient ? x : weight})[0]);
 }
 
@@ -42,22 +46,6 @@ void drawRecurrence(Sketch &s, const Recurrence &r, bool backward) {
   weights.push_back(x);
   giveWithGradients(s, y, weights);
 }
-
-struct Attention {
-  const char *name;
-  int64_t batch, heads, length, size;
-  bool causal;
-
-  /// As if unmasked, and with nothing computed twice.
-  double flops(bool backward) const { return 4.0 * batch * heads * length * length * size * (backward ? 3 : 1); }
-};
-
-constexpr Attention Attentions[] = {
-    {"64-causal", 12, 4, 64, 32, true},
-    {"197", 8, 6, 197, 64, false},
-    {"512", 2, 8, 512, 64, false},
-    {"2048-causal", 1, 4, 2048, 64, true},
-};
 
 void drawAttention(Sketch &s, const Attention &a, bool backward) {
   Ints sizes{a.batch, a.heads, a.length, a.size};
@@ -81,8 +69,7 @@ void addArithmeticRows() {
       addGraph(r.row(backward), {.flops = r.flops(backward)}, [=](Sketch &s) { drawRecurrence(s, r, backward); });
   for (const Attention &a : Attentions)
     for (bool backward : {false, true})
-      addGraph(std::string("attention/") + a.name + (backward ? "/both" : "/forward"), {.flops = a.flops(backward)},
-               [=](Sketch &s) { drawAttention(s, a, backward); });
+      addGraph(a.row(backward), {.flops = a.flops(backward)}, [=](Sketch &s) { drawAttention(s, a, backward); });
 }
 
 } // namespace gradus::bench

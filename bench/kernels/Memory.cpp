@@ -28,11 +28,11 @@ std::function<void()> prepareCopy() {
   };
 }
 
-/// A function of one tensor, and its gradient. `share` is the size of the result over that of the input.
-void addLayer(const std::string &name, ArrayRef<int64_t> sizes, double share, Val (*layer)(Sketch &, Val),
-              bool gradientReadsInput = true) {
-  addGraph("memory/" + name + "/forward", moving(1 + share), [=](Sketch &s) { s.give(layer(s, s.feed(sizes))); });
-  addGraph("memory/" + name + "/gradient", moving(1 + share + gradientReadsInput), [=](Sketch &s) {
+/// A function of one tensor, and its gradient, with the tensors' worth that each cannot help moving.
+void addLayer(const std::string &name, ArrayRef<int64_t> sizes, double forward, double gradient,
+              Val (*layer)(Sketch &, Val)) {
+  addGraph("memory/" + name + "/forward", moving(forward), [=](Sketch &s) { s.give(layer(s, s.feed(sizes))); });
+  addGraph("memory/" + name + "/gradient", moving(gradient), [=](Sketch &s) {
     Val x = s.feed(sizes);
     s.give(s.gradients(layer(s, x), {x})[0]);
   });
@@ -43,24 +43,23 @@ Val pool(Sketch &s, StringRef name, Val x, int64_t size, int64_t padding) {
 }
 
 void addLayers() {
-  addLayer("gelu", Matrix, 1, [](Sketch &s, Val x) { return s.call("aten::gelu", {x + s.weight({Width})}); });
-  addLayer("softmax", Matrix, 1, [](Sketch &s, Val x) { return s.call("aten::softmax", {x, 1}); });
-  addLayer("log-softmax", Matrix, 1, [](Sketch &s, Val x) { return s.call("aten::log_softmax", {x, 1}); });
-  addLayer("layer-norm", Matrix, 1, [](Sketch &s, Val x) {
+  addLayer("gelu", Matrix, 2, 3, [](Sketch &s, Val x) { return s.call("aten::gelu", {x + s.weight({Width})}); });
+  addLayer("softmax", Matrix, 2, 3, [](Sketch &s, Val x) { return s.call("aten::softmax", {x, 1}); });
+  addLayer("log-softmax", Matrix, 2, 3, [](Sketch &s, Val x) { return s.call("aten::log_softmax", {x, 1}); });
+  addLayer("layer-norm", Matrix, 2, 3, [](Sketch &s, Val x) {
     return s.call("aten::layer_norm", {x, Ints{Width}, s.weight({Width}), s.weight({Width})});
   });
-  addLayer("rms-norm", Matrix, 1,
+  addLayer("rms-norm", Matrix, 2, 3,
            [](Sketch &s, Val x) { return s.call("aten::rms_norm", {x, Ints{Width}, s.weight({Width})}); });
-  addLayer("batch-norm", Image, 1, [](Sketch &s, Val x) {
+  // The statistics of the whole batch take a pass of their own, and so do the gradient's two sums.
+  addLayer("batch-norm", Image, 3, 6, [](Sketch &s, Val x) {
     Val scale = s.weight({x.extent(-1)}), shift = s.weight({x.extent(-1)});
     return channelsLast(
         s.call("aten::batch_norm", {channelsFirst(x), scale, shift, Arg(), Arg(), true, 0.1, 1e-5, false}));
   });
-  addLayer("max-pool-2", Image, 0.25, [](Sketch &s, Val x) { return pool(s, "aten::max_pool2d", x, 2, 0); });
-  addLayer("max-pool-3", Image, 0.25, [](Sketch &s, Val x) { return pool(s, "aten::max_pool2d", x, 3, 1); });
-  addLayer(
-      "average-pool", Image, 0.25, [](Sketch &s, Val x) { return pool(s, "aten::avg_pool2d", x, 2, 0); },
-      /*gradientReadsInput=*/false);
+  addLayer("max-pool-2", Image, 1.25, 2.25, [](Sketch &s, Val x) { return pool(s, "aten::max_pool2d", x, 2, 0); });
+  addLayer("max-pool-3", Image, 1.25, 2.25, [](Sketch &s, Val x) { return pool(s, "aten::max_pool2d", x, 3, 1); });
+  addLayer("average-pool", Image, 1.25, 1.25, [](Sketch &s, Val x) { return pool(s, "aten::avg_pool2d", x, 2, 0); });
 }
 
 void addUpdates() {

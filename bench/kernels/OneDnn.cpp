@@ -116,9 +116,33 @@ Primitives describeRecurrence(const dnnl::engine &engine, const Recurrence &r, b
                                                                            weight, bias, sequence, none);
 }
 
+/// This release has no primitive for attention, so it is the products and the softmax, with no scale and no mask.
+Primitives describeAttention(const dnnl::engine &engine, const Attention &a, bool backward) {
+  int64_t heads = a.batch * a.heads;
+  auto product = [&](int64_t depth, int64_t columns, Tag left, Tag right) {
+    return dnnl::matmul::primitive_desc({floats({heads, a.length, depth}, left), floats({heads, depth, columns}, right),
+                                         floats({heads, a.length, columns}, Tag::abc)},
+                                        engine);
+  };
+  memory::desc scores = floats({heads, a.length, a.length}, Tag::abc);
+  dnnl::softmax_forward::primitive_desc softmax({prop_kind::forward_training, scores, 2}, engine);
+  auto widening = product(a.size, a.length, Tag::abc, Tag::acb),
+       narrowing = product(a.length, a.size, Tag::abc, Tag::abc);
+  if (!backward)
+    return {widening, softmax, narrowing};
+  auto transposed = product(a.length, a.size, Tag::acb, Tag::abc);
+  return {widening,   softmax,   narrowing,
+          transposed, widening,  dnnl::softmax_backward::primitive_desc({scores, scores, 2}, engine, softmax),
+          narrowing,  transposed};
+}
+
 } // namespace
 
 void addOneDnnRows() {
+  for (const Attention &a : Attentions)
+    for (bool backward : {false, true})
+      addPrimitives(a.row(backward), a.flops(backward),
+                    [=](const auto &engine) { return describeAttention(engine, a, backward); });
   for (const Product &p : Products)
     addPrimitives(p.row(), p.flops(), [=](const auto &engine) { return describeProduct(engine, p); });
   for (const Convolution &c : Convolutions)

@@ -90,4 +90,21 @@ inline constexpr Recurrence Recurrences[] = {
     {"gru-128", false, 32, 32, 128}, {"gru-512", false, 50, 64, 512},
 };
 
+struct Attention {
+  const char *name;
+  int64_t batch, heads, length, size;
+  bool causal;
+
+  std::string row(bool backward) const { return std::string("attention/") + name + (backward ? "/both" : "/forward"); }
+  /// As if unmasked, and with nothing computed twice.
+  double flops(bool backward) const { return 4.0 * batch * heads * length * length * size * (backward ? 3 : 1); }
+};
+
+inline constexpr Attention Attentions[] = {
+    {"64-causal", 12, 4, 64, 32, true},
+    {"197", 8, 6, 197, 64, false},
+    {"512", 2, 8, 512, 64, false},
+    {"2048-causal", 1, 4, 2048, 64, true},
+};
+
 } // namespace gradus::bench

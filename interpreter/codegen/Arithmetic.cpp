@@ -150,15 +150,15 @@ Register Arithmetic::applyFloating(Primitive primitive, Register a, Register b) 
   case Primitive::Ceil: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, a);
   case Primitive::Round: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::nearbyint, a);
   case Primitive::Sqrt: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a);
-  case Primitive::Exp: return function(emitExp, "exp");
+  case Primitive::Exp: return isSingle ? emitExp(ir, a, target) : callLibrary("exp", {a});
   case Primitive::Log: return function(emitLog, "log");
   case Primitive::Tanh: return function(emitTanh, "tanh");
   case Primitive::Erf: return function(emitErf, "erf");
-  case Primitive::Expm1: return function(emitExpm1, "expm1");
+  case Primitive::Expm1: return isSingle ? emitExpm1(ir, a, target) : callLibrary("expm1", {a});
   case Primitive::Log1p: return function(emitLog1p, "log1p");
   case Primitive::Sigmoid: {
     Register one = llvm::ConstantFP::get(a->getType(), 1);
-    return isSingle ? emitSigmoid(ir, a)
+    return isSingle ? emitSigmoid(ir, a, target)
                     : ir.CreateFDiv(one, ir.CreateFAdd(callLibrary("exp", {ir.CreateFNeg(a)}), one));
   }
   case Primitive::Sin: return callLibrary("sin", {a});

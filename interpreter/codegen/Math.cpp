@@ -1,5 +1,8 @@
 #include "interpreter/codegen/Math.h"
 
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/IntrinsicsX86.h"
+
 #include <limits>
 #include <numbers>
 
@@ -47,23 +50,48 @@ struct Formula {
   }
 };
 
+constexpr unsigned ScaledLanes = 16;
+
+/// `x * 2^n` by AVX-512's instruction, which does not compute the lanes that vanish.
+Register scaleOrZero(IRBuilder &ir, Register x, Register n, Register vanishes) {
+  constexpr int CurrentRounding = 4;
+  Registers parts;
+  for (unsigned first = 0; first < llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements();
+       first += ScaledLanes) {
+    auto part = [&](Register whole) {
+      return ir.CreateShuffleVector(whole, llvm::createSequentialMask(first, ScaledLanes, 0));
+    };
+    Register own = part(x), kept = ir.CreateBitCast(ir.CreateNot(part(vanishes)), ir.getInt16Ty());
+    parts.push_back(ir.CreateIntrinsic(
+        llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+        {own, part(n), llvm::Constant::getNullValue(own->getType()), kept, ir.getInt32(CurrentRounding)}));
+  }
+  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
+}
+
 } // namespace
 
 Register emitMultiplyAdd(IRBuilder &ir, Register a, Register b, Register c) {
   return ir.CreateIntrinsic(llvm::Intrinsic::fmuladd, {a->getType()}, {a, b, c});
 }
 
-Register emitExp(IRBuilder &ir, Register x) {
+Register emitExp(IRBuilder &ir, Register x, const Target &target) {
   Formula f{ir, x->getType()};
   // Adding this leaves the nearest integer in the low bits.
   constexpr double Rounder = 0x1.8p23;
   // Far below the range the result is 0 anyway, and reaching it through subnormal numbers is slow.
   Register vanishes = ir.CreateFCmpOLT(x, f.real(-104));
-  x = ir.CreateSelect(vanishes, f.real(0), ir.CreateSelect(ir.CreateFCmpOGT(x, f.real(89)), f.real(89), x));
+  auto *vector = llvm::dyn_cast<llvm::FixedVectorType>(f.floats);
+  bool scales = target.scalesByPowers && vector && vector->getNumElements() % ScaledLanes == 0;
+  x = ir.CreateSelect(ir.CreateFCmpOGT(x, f.real(89)), f.real(89), x);
+  if (!scales)
+    x = ir.CreateSelect(vanishes, f.real(0), x);
   Register shifted = f.multiplyAdd(x, std::numbers::log2e, f.real(Rounder));
   Register n = ir.CreateFSub(shifted, f.real(Rounder));
   Register r = f.multiplyAdd(n, -Ln2Low, f.multiplyAdd(n, -Ln2High, x));
   Register mantissa = ir.CreateFAdd(f.smallExpm1(r), f.real(1));
+  if (scales)
+    return scaleOrZero(ir, mantissa, n, vanishes);
   // 2^n in two factors, since n may be beyond a float's exponent.
   Register exponent = ir.CreateBitCast(shifted, f.integers);
   Register half = ir.CreateShl(ir.CreateLShr(exponent, 1), 23), rest = ir.CreateSub(ir.CreateShl(exponent, 23), half);
@@ -72,11 +100,11 @@ Register emitExp(IRBuilder &ir, Register x) {
   return ir.CreateSelect(ir.CreateFCmpUNO(x, x), x, ir.CreateSelect(vanishes, f.real(0), result));
 }
 
-Register emitExpm1(IRBuilder &ir, Register x) {
+Register emitExpm1(IRBuilder &ir, Register x, const Target &target) {
   Formula f{ir, x->getType()};
   Register isSmall = ir.CreateFCmpOLT(f.magnitude(x), f.real(std::numbers::ln2 / 2));
   Register small = ir.CreateBinaryIntrinsic(llvm::Intrinsic::copysign, f.smallExpm1(x), x);
-  return ir.CreateSelect(isSmall, small, ir.CreateFSub(emitExp(ir, x), f.real(1)));
+  return ir.CreateSelect(isSmall, small, ir.CreateFSub(emitExp(ir, x, target), f.real(1)));
 }
 
 Register emitLog(IRBuilder &ir, Register x) {
@@ -117,9 +145,9 @@ Register emitErf(IRBuilder &ir, Register x) {
       {1, 0.502076801, 0.114109454, 0.0149692897, 0.00116254501, 3.80917496e-05});
 }
 
-Register emitSigmoid(IRBuilder &ir, Register x) {
+Register emitSigmoid(IRBuilder &ir, Register x, const Target &target) {
   Formula f{ir, x->getType()};
-  return ir.CreateFDiv(f.real(1), ir.CreateFAdd(emitExp(ir, ir.CreateFNeg(x)), f.real(1)));
+  return ir.CreateFDiv(f.real(1), ir.CreateFAdd(emitExp(ir, ir.CreateFNeg(x), target), f.real(1)));
 }
 
 } // namespace gradus

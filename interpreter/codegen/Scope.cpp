@@ -2,6 +2,7 @@
 
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace gradus {
 
@@ -107,6 +108,29 @@ Register Scope::atomValue(int number, llvm::Type *laneType) {
   return value;
 }
 
+/// An index as the sum of a register, which may be null, and a constant.
+static std::pair<Register, int64_t> splitConstant(Register index) {
+  using namespace llvm::PatternMatch;
+  Register rest = nullptr;
+  llvm::ConstantInt *constant = nullptr;
+  if (match(index, m_ConstantInt(constant)))
+    return {nullptr, constant->getSExtValue()};
+  if (match(index, m_Add(m_Value(rest), m_ConstantInt(constant))))
+    return {rest, constant->getSExtValue()};
+  return {index, 0};
+}
+
+/// Narrower than the stage's, where atoms are constants here.
+Interval Scope::rangeOf(Index index) {
+  for (Index::Term term : SmallVector<Index::Term, 4>(index.terms()))
+    if (std::optional<int64_t> known =
+            varies(stage.atoms[term.atom].variables) ? std::nullopt : knownValue(atomValue(term.atom, nullptr))) {
+      index.drop(term.atom);
+      index.constant += *known * term.factor;
+    }
+  return stage.rangeOf(index);
+}
+
 Register Scope::indexValue(const Index &index, llvm::Type *laneType) {
   auto accumulate = [&](Register &sum, Register term, int64_t factor) {
     if (factor != 1)
@@ -114,13 +138,20 @@ Register Scope::indexValue(const Index &index, llvm::Type *laneType) {
     sum = sum ? ir.CreateAdd(sum, term) : term;
   };
   Register uniform = nullptr, varying = nullptr;
-  for (auto [atom, factor] : index.terms())
-    if (laneType && varies(stage.atoms[atom].variables))
+  // Constants come last, so that the code generator sees which unrolled copies share an address, or all of it but that.
+  int64_t constant = index.constant;
+  for (auto [atom, factor] : index.terms()) {
+    if (laneType && varies(stage.atoms[atom].variables)) {
       accumulate(varying, atomValue(atom, laneType), factor);
-    else
-      accumulate(uniform, atomValue(atom, nullptr), factor);
-  if (!uniform || index.constant)
-    accumulate(uniform, ir.getInt64(index.constant), 1);
+      continue;
+    }
+    auto [rest, known] = splitConstant(atomValue(atom, nullptr));
+    constant += known * factor;
+    if (rest)
+      accumulate(uniform, rest, factor);
+  }
+  if (!uniform || constant)
+    accumulate(uniform, ir.getInt64(constant), 1);
   if (!laneType)
     return uniform;
   accumulate(varying, spread(ir.CreateTrunc(uniform, laneType->getScalarType())), 1);
@@ -220,7 +251,11 @@ Register Scope::emit(const Expr &expr) {
   case Expr::Constant: return arithmetic.constant(expr.value, expr.dtype);
   case Expr::Accumulator: return accumulators[expr.source];
   case Expr::Load: {
-    Register loaded = load(expr.source, expr.index, expr.operands.empty() ? nullptr : compute(expr.operands[0]));
+    Register mask = expr.operands.empty() ? nullptr : compute(expr.operands[0]);
+    if (mask && llvm::PatternMatch::match(mask, llvm::PatternMatch::m_Zero()))
+      return isVector ? spread(arithmetic.constant(0, expr.dtype)) : arithmetic.constant(0, expr.dtype);
+    bool alwaysHolds = mask && llvm::PatternMatch::match(mask, llvm::PatternMatch::m_AllOnes());
+    Register loaded = load(expr.source, expr.index, alwaysHolds ? nullptr : mask);
     return isVector ? spread(loaded) : loaded;
   }
   case Expr::Position: {
@@ -228,6 +263,9 @@ Register Scope::emit(const Expr &expr) {
     return ir.CreateSExt(position, position->getType()->getWithNewBitWidth(64));
   }
   case Expr::Inside: {
+    Interval range = rangeOf(expr.index);
+    if (bool holds = range.low >= 0 && range.high < expr.limit; holds || range.high < 0 || range.low >= expr.limit)
+      return isVector ? spread(ir.getInt1(holds)) : ir.getInt1(holds);
     Register position = indexValue(expr.index, isVector ? narrowestLaneType(expr.index) : nullptr);
     int64_t limit = std::clamp<int64_t>(stage.rangeOf(expr.index).high + 1, 0, expr.limit);
     return ir.CreateICmpULT(position, llvm::ConstantInt::get(position->getType(), limit));
@@ -238,6 +276,10 @@ Register Scope::emit(const Expr &expr) {
   for (int operand : expr.operands)
     operands.push_back(isVector ? value(operand) : compute(operand));
   DType dtype = stage.exprs[expr.operands.back()].dtype;
+  if (expr.primitive == Primitive::And && expr.dtype == DType::Bool)
+    for (auto [own, other] : {std::pair(operands[0], operands[1]), std::pair(operands[1], operands[0])})
+      if (auto *known = llvm::dyn_cast<llvm::Constant>(own); known && (known->isNullValue() || known->isAllOnesValue()))
+        return known->isNullValue() ? own : other;
   if (expr.primitive == Primitive::Convert)
     return arithmetic.convert(operands[0], dtype, expr.dtype);
   return arithmetic.apply(expr.primitive, dtype, operands);

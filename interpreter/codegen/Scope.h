@@ -44,6 +44,7 @@ private:
   Register atomValue(int atom, llvm::Type *laneType);
   /// With `laneType`, a vector of that type; else the first lane's `i64`.
   Register indexValue(const Index &index, llvm::Type *laneType = nullptr);
+  Interval rangeOf(Index index);
   llvm::Type *narrowestLaneType(const Index &index) const;
   bool varies(Variables variables) const { return variables & only(laneVariable); }
   Register zeros() const;

@@ -42,6 +42,8 @@ Blocking::Blocking(const Stage &stage)
 int64_t scratchBytes(const Stage &stage) {
   if (stage.kind == Stage::Sort)
     return runtime::sortScratchBytes(stage.extent(stage.inner));
+  if (stage.sweep)
+    return llvm::alignTo(stage.columnCount(), stage.lanes) * stage.accumulators.size() * stage.extent(stage.unrolled) * sizeof(float);
   if (!stage.tile)
     return 0;
   Blocking blocking(stage);

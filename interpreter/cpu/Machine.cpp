@@ -56,6 +56,7 @@ Expected<Machine> hostMachine(unsigned threads) {
   machine.hasDotInstruction = machine.target.hasBFloat16Dot && features.lookup("avx512bf16");
   machine.hasMatrixInstructions = machine.target.hasMatrixUnit && features.lookup("amx-bf16");
   machine.target.roundsToBFloat16 = machine.hasDotInstruction;
+  machine.target.scalesByPowers = machine.target.vectorBytes == 64 && features.lookup("avx512f");
   std::vector<std::string> flags;
   for (const auto &feature : features) {
     bool isTooWide = machine.target.vectorBytes < 64 && feature.getKey().starts_with("avx512");

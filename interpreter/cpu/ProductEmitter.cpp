@@ -8,15 +8,33 @@
 namespace gradus {
 namespace {
 
+/// Whether a product has so few terms that the way through the scratch would count, and so short a formula after them
+/// that it can be repeated for each of a tile's registers.
+bool isBrief(const Stage &stage, const Blocking &blocking) {
+
+  constexpr int64_t MaxTerms = 160, MinPoints = 1 << 12, MaxOperations = 5;
+  int64_t operations = stage.stores.size();
+  for (auto [isNeeded, expr] : llvm::zip(stage.cone(stage.storedRoots()), stage.exprs))
+    if (isNeeded && expr.variables & only(stage.rows.back()) && expr.kind != Expr::Accumulator)
+      operations += isFunction(expr.primitive) || !stage.strideOf(expr.index, stage.vector) ? MaxOperations : 1;
+  bool storesWholeVectors =
+      llvm::all_of(stage.stores, [&](const Store &store) { return stage.strideOf(store.index, stage.vector) == 1; });
+  return !blocking.hasSeveralBlocks && !stage.tile->matrixPairs && stage.extent(stage.inner) <= MaxTerms &&
+         operations <= MaxOperations && storesWholeVectors &&
+         stage.rowCount() * stage.extent(stage.vector) >= MinPoints;
+}
+
 class ProductEmitter {
 public:
   ProductEmitter(const Scope &scope, const KernelArguments &range, const Machine &machine)
-      : ir(scope.ir), stage(scope.stage), range(range), blocking(stage), panels(scope), row(stage.rows.back()) {
+      : ir(scope.ir), stage(scope.stage), range(range), machine(machine), blocking(stage), panels(scope),
+        row(stage.rows.back()), finishesInRegisters(isBrief(stage, blocking)) {
     if (stage.tile->matrixPairs)
       heights = {2 * MatrixRows, MatrixRows};
-    if (heights.empty() || stage.tile->height < MatrixRows)
+    if (!finishesInRegisters && (heights.empty() || stage.tile->height < MatrixRows))
       heights.push_back(stage.tile->height);
-    for (int64_t height = llvm::bit_floor<uint64_t>(heights.back() - 1); height; height /= 2)
+    for (int64_t height = llvm::bit_floor<uint64_t>((heights.empty() ? stage.tile->height : heights.back()) - 1);
+         height; height /= 2)
       heights.push_back(height);
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
     for (int64_t height : heights) {
@@ -57,16 +75,58 @@ private:
     Register isFinal =
         ir.CreateICmpEQ(ir.CreateAdd(block.start, block.depth), ir.getInt64(stage.extent(stage.inner[0])));
     Registers none;
+    if (finishesInRegisters)
+      begin = emitBriefTiles(run, block, begin, end, factor);
+    if (heights.empty())
+      return;
     emitWhile(ir, begin, end, none, [&](Register first) {
       Scope corner = start;
       corner.bind(row, first);
       Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
-      emitPrefetches({corner, block, currentPanel, range.columnBegin, begin, end, first, heights[0]}, blocking);
+      if (!finishesInRegisters)
+        emitPrefetches({corner, block, currentPanel, range.columnBegin, begin, end, first, heights[0]}, blocking);
       Register height = callTile(block, ir.CreateSub(end, first),
                                  corner.address(blocking.term.source, blocking.term.index), factor, sums);
       emitIf(ir, isFinal, [&] { emitEpilogue(run, block, first, height, sums); });
       return ir.CreateAdd(first, height);
     });
+  }
+
+  /// Takes the tiles of full height from their registers to the results, and gives the first row that is left.
+  Register emitBriefTiles(Scope run, const FactorBlock &block, Register begin, Register end, Register factor) {
+    int64_t height = stage.tile->height;
+    Register rest = ir.CreateSub(end, ir.CreateURem(ir.CreateSub(end, begin), ir.getInt64(height)));
+    run.hoist(stage.storedRoots());
+    auto emitTiles = [&](int64_t width) {
+      emitFor(ir, begin, rest, height, [&](Register first) {
+        Scope corner = block.corner(run);
+        corner.bind(row, first);
+        emitPrefetches({corner, block, currentPanel, range.columnBegin, begin, end, first, height}, blocking);
+        Registers sums = emitTileInPlace(ir, stage, blocking, machine, width,
+                                         corner.address(blocking.term.source, blocking.term.index), factor);
+        int64_t vectors = sums.size() / height;
+        for (int64_t vector = 0; vector < vectors; ++vector) {
+          Scope column = run;
+          int64_t offset = vector * stage.lanes;
+          column.bindLanes(stage.vector, ir.CreateAdd(block.column, ir.getInt64(offset)), stage.lanes,
+                           ir.getInt64(width - offset));
+          column.hoist(stage.storedRoots());
+          for (int64_t step = 0; step < height; ++step) {
+            Scope point = column;
+            point.bind(row, ir.CreateAdd(first, ir.getInt64(step)));
+            point.bindAccumulators(sums[step * vectors + vector]);
+            point.storeResults();
+          }
+        }
+      });
+    };
+    if (panels.hasNarrowOne())
+      emitIf(
+          ir, ir.CreateICmpEQ(block.width, ir.getInt64(stage.tileWidth())), [&] { emitTiles(stage.tileWidth()); },
+          [&] { emitTiles(panels.lastWidth); });
+    else
+      emitTiles(panels.lastWidth);
+    return rest;
   }
 
   Register sumsOf(Register base, Register rows) {
@@ -113,9 +173,11 @@ private:
   IRBuilder &ir;
   const Stage &stage;
   const KernelArguments &range;
+  const Machine &machine;
   Blocking blocking;
   Panels panels;
   int row;
+  bool finishesInRegisters;
   Register currentPanel = nullptr;
   /// Tallest first; the lower ones take the rows that are left over.
   Ints heights;

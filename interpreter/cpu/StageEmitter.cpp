@@ -29,6 +29,7 @@ public:
     if (stage.rows.empty())
       return emitRow(scope);
     scope.hoist(roots);
+    beginStreams(scope);
     Registers none;
     forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
       run.hoist(roots);
@@ -43,12 +44,90 @@ public:
 private:
   using Totals = llvm::MutableArrayRef<Register>;
 
+  /// Each stream is a pointer on the stack, which every vector of the work moves on by an equal share of the slot.
+  void beginStreams(Scope &scope) {
+    int64_t steps = llvm::divideCeil(stage.columnCount(), stage.lanes) * (stage.sweep ? stage.extent(stage.inner) : 1);
+    for (auto [number, slot] : llvm::enumerate(stage.slots)) {
+      int64_t perRow = slot.bytes() / stage.rowCount();
+      if (!slot.readAhead || perRow / steps > 32 * CacheLine)
+        continue;
+      llvm::BasicBlock &entry = ir.GetInsertBlock()->getParent()->getEntryBlock();
+      Register cursor = IRBuilder(&entry, entry.begin()).CreateAlloca(ir.getPtrTy());
+      Register offset = ir.CreateAdd(ir.CreateMul(range.rowBegin, ir.getInt64(perRow)), ir.getInt64(slot.readAhead));
+      ir.CreateStore(ir.CreatePtrAdd(scope.address(number, 0), offset), cursor);
+      streams.push_back({cursor, perRow / steps, slot.isWritten});
+    }
+  }
+
+  void advanceStreams() {
+    for (auto [cursor, bytes, isWritten] : streams) {
+      Register place = ir.CreateLoad(ir.getPtrTy(), cursor);
+      for (int64_t offset = 0; offset < bytes; offset += CacheLine)
+        emitPrefetch(ir, place, offset, isWritten);
+      ir.CreateStore(ir.CreatePtrAdd(place, ir.getInt64(bytes)), cursor);
+    }
+  }
+
   void emitColumns(Scope &row) {
     row.hoist(roots);
+    if (stage.sweep)
+      return emitSweeps(row);
+    forEachColumns(row, [&](Scope &point) { emitPoint(point); });
+  }
+
+  void emitSweeps(Scope &row) {
+    auto placeOf = [&](const Scope &point, size_t number, size_t count) {
+      Register first = ir.CreateMul(ir.CreateSub(point.firstLane(), range.columnBegin), ir.getInt64(count));
+      return ir.CreateGEP(ir.getFloatTy(), range.scratch, ir.CreateAdd(first, ir.getInt64(number * stage.lanes)));
+    };
+    auto save = [&](const Scope &point, ArrayRef<Register> totals) {
+      for (auto [number, total] : llvm::enumerate(totals))
+        ir.CreateAlignedStore(total, placeOf(point, number, totals.size()), llvm::Align(sizeof(float)));
+    };
+    auto restore = [&](const Scope &point) {
+      Registers totals = identities(point);
+      for (auto [number, total] : llvm::enumerate(totals))
+        total =
+            ir.CreateAlignedLoad(total->getType(), placeOf(point, number, totals.size()), llvm::Align(sizeof(float)));
+      return totals;
+    };
+    forEachColumns(row, [&](Scope &point) { save(point, identities(point)); });
+    auto [level, step] = *stage.sweep;
+    ArrayRef<int> outer = ArrayRef(stage.inner).take_front(level);
+    int variable = stage.inner[level];
+    emitFor(ir, ir.getInt64(0), ir.getInt64(stage.extent(outer)), 1,
+            [&, level = level, step = step](Register position) {
+              Scope line = row;
+              line.bindDigits(outer, position);
+              line.hoist(stage.accumulatedRoots());
+              Register extent = ir.getInt64(stage.extent(variable));
+              emitFor(ir, ir.getInt64(0), extent, step, [&](Register begin) {
+                Register end = emitMin(ir, ir.CreateAdd(begin, ir.getInt64(step)), extent);
+                forEachColumns(line, [&](Scope &point) {
+                  Registers totals = restore(point);
+                  point.hoist(stage.accumulatedRoots());
+                  emitFor(ir, begin, end, 1, totals, [&](Register index) {
+                    Scope inside = point;
+                    inside.bind(variable, index);
+                    forEachInner(inside, level + 1, totals, [&](Scope &term) {
+                      advanceStreams();
+                      accumulateAll(term, totals);
+                    });
+                  });
+                  save(point, totals);
+                });
+              });
+            });
+    forEachColumns(row, [&](Scope &point) {
+      Registers totals = restore(point);
+      forEachUnrolled(point, totals, [&](Scope &copy, Totals own) { storeTotals(copy, own); });
+    });
+  }
+
+  void forEachColumns(Scope &row, function_ref<void(Scope &)> body) {
     std::optional<int64_t> tail = stage.rows.empty() ? std::nullopt : std::optional(stage.columnCount() % stage.lanes);
     Registers none;
-    forEachVector(row, stage.vector, stage.lanes, range.columnBegin, range.columnEnd, tail, none,
-                  [&](Scope &point) { emitPoint(point); });
+    forEachVector(row, stage.vector, stage.lanes, range.columnBegin, range.columnEnd, tail, none, body);
   }
 
   /// Runs `body` at each value of the inner variables from `depth` on.
@@ -67,8 +146,11 @@ private:
       inside.bind(variable, index);
       forEachInner(inside, depth + 1, carried, body);
     };
-    if (stage.extent(ArrayRef(stage.inner).drop_front(depth)) * stage.extent(stage.unrolled) * stage.exprs.size() >
-        MaxUnrolledExprs)
+    // Neighbouring windows share loads only within one stretch of code.
+    bool sharesLoads = !stage.unrolled.empty() && depth + 1 == stage.inner.size() && extent <= MaxBlockedTaps;
+    if (!sharesLoads &&
+        stage.extent(ArrayRef(stage.inner).drop_front(depth)) * stage.extent(stage.unrolled) * stage.exprs.size() >
+            MaxUnrolledExprs)
       return emitFor(ir, ir.getInt64(0), ir.getInt64(extent), 1, carried, step);
     for (int64_t index = 0; index < extent; ++index)
       step(ir.getInt64(index));
@@ -88,21 +170,33 @@ private:
     }
   }
 
-  /// The work for one row and one vector of columns.
-  void emitPoint(Scope &scope) {
-    if (stage.kind == Stage::Check)
-      return emitCheck(scope);
-    if (stage.transform)
-      return emitTransform(scope);
+  void accumulateAll(Scope &point, Totals totals) {
+    point.hoist(stage.accumulatedRoots());
+    forEachUnrolled(point, totals, [&](Scope &copy, Totals own) { accumulate(copy, own); });
+  }
+
+  Registers identities(const Scope &scope) const {
     Registers totals;
     for (int64_t copy = 0; copy < stage.extent(stage.unrolled); ++copy)
       for (const Accumulator &how : stage.accumulators) {
         Register identity = scope.arithmetic.constant(identityOf(how.combine, how.dtype), how.dtype);
         totals.push_back(stage.vector < 0 ? identity : ir.CreateVectorSplat(stage.lanes, identity));
       }
+    return totals;
+  }
+
+  /// The work for one row and one vector of columns.
+  void emitPoint(Scope &scope) {
+    advanceStreams();
+    if (stage.kind == Stage::Check)
+      return emitCheck(scope);
+    if (stage.transform)
+      return emitTransform(scope);
+    if (stage.kind == Stage::Map)
+      return forEachUnrolled(scope, {}, [](Scope &copy, Totals) { copy.storeResults(); });
+    Registers totals = identities(scope);
     forEachInner(scope, 0, totals, [&](Scope &point) {
-      point.hoist(stage.accumulatedRoots());
-      forEachUnrolled(point, totals, [&](Scope &copy, Totals own) { accumulate(copy, own); });
+      accumulateAll(point, totals);
       if (stage.kind == Stage::Scatter)
         return emitScatter(point);
       if (stage.kind == Stage::Reduce)
@@ -195,6 +289,12 @@ private:
   const Stage &stage;
   const KernelArguments &range;
   SmallVector<int> roots;
+  struct Stream {
+    Register cursor;
+    int64_t bytes;
+    bool isWritten;
+  };
+  SmallVector<Stream> streams;
 };
 
 } // namespace

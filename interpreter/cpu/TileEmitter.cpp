@@ -33,8 +33,7 @@ public:
     addsToSums = blocking.hasSeveralBlocks ? addsToSums : ir.getFalse();
     if (usesMatrixUnit())
       return emitOnMatrixUnit(trips, term, factor, sums, addsToSums);
-    totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
-    emitLevel(0, trips, term, factor, [&](Register terms, Register factors) { emitStep(terms, factors); });
+    emitSums(trips, term, factor);
     auto forEachSum = [&](function_ref<void(Register total, Register place)> visit) {
       for (auto [number, total] : llvm::enumerate(totals))
         visit(total,
@@ -48,7 +47,18 @@ public:
         [&] { forEachSum([&](Register total, Register place) { ir.CreateStore(total, place); }); });
   }
 
+/// All terms, for a product that is one block.
+  Registers emitWhole(Register term, Register factor) {
+    emitSums(ir.getInt64(levels[0].trips), term, factor);
+    return totals;
+  }
+
 private:
+  void emitSums(Register trips, Register term, Register factor) {
+  totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
+    emitLevel(0, trips, term, factor, [&](Register terms, Register factors) { emitStep(terms, factors); });
+  }
+
   void findLevels() {
     for (auto [number, variable] : llvm::enumerate(stage.inner)) {
       int64_t unit = variable == stage.tile->paired ? 2 : 1;
@@ -189,6 +199,10 @@ private:
 };
 
 } // namespace
+
+Registers emitTileInPlace(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine, int64_t width, Register term, Register factor) {
+  return TileEmitter(ir, stage, blocking, machine, stage.tile->height, width).emitWhole(term, factor);
+}
 
 llvm::Function &emitTile(llvm::Module &module, const Stage &stage, const Blocking &blocking, const Machine &machine,
                          int64_t height, int64_t width) {

@@ -10,6 +10,8 @@ namespace {
 /// How a value is read, looking through views.
 struct Readers {
   int count = 0;
+  /// How often an element is read on average, which slices make less than `count`.
+  double times = 0;
   bool repeatElements = false;
   bool needMemory = false;
   bool pack = false; ///< As the operand that a product packs, which may convert on the way.
@@ -43,8 +45,8 @@ bool repeatsElements(const Node &node) {
 bool computes(const Node &node) {
   if (node.primitive() == Primitive::Convert)
     return !isLowPrecision(node.input(0)->type.dtype()) || node.output()->type.dtype() != DType::Float;
-  // A masked load gives zeros for nothing.
-  return node.primitive() == Primitive::Pad ? node.attribute("fill")->scalar()->toBool() : !isView(node.primitive());
+  // A masked load gives zeros for nothing, and another filling for little.
+  return node.primitive() != Primitive::Pad && !isView(node.primitive());
 }
 
 bool mergesAxes(const Node &reshape) {
@@ -84,6 +86,8 @@ llvm::DenseMap<const Value *, Readers> findReaders(ArrayRef<Node *> nodes, const
       bool isSeenThrough = index == 0 && isView(node->primitive()) && !isKept;
       bool isRepeat = index > 0 && input == node->input(index - 1);
       readers.count += isSeenThrough ? own.count : !isRepeat;
+      readers.times +=
+          isSeenThrough ? own.times * product(node->output()->type.sizes()) / product(input->type.sizes()) : !isRepeat;
       readers.repeatElements |= (isSeenThrough && own.repeatElements) || repeatsElements(*node);
       readers.needMemory |=
           (isSeenThrough && own.needMemory) || (node->primitive() == Primitive::Contract && index == 0);
@@ -147,6 +151,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
 
     Readers readers = allReaders.lookup(node->output());
     bool isCheap = cost.operations <= MaxRepeatedOperations && cost.largeOperands.size() <= 1 && !cost.endsReduction;
+    // What is larger than all that it reads, and is taken apart again, as the gradient of windows is.
+    isCheap |= readers.times < 1.001 && cost.loads && cost.largeOperands.empty();
     bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
                           (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes);
     if (hasOwnLoops(*node) || (isWorthStoring && !isView(node->primitive())) || cost.operations > MaxOperations ||

@@ -104,9 +104,10 @@ private:
     for (auto [isNeeded, expr] : llvm::zip(stage.cone(roots), stage.exprs)) {
       if (!isNeeded || !expr.variables)
         continue;
-      bool isFunction = (expr.primitive >= Primitive::Sqrt && expr.primitive <= Primitive::Cos) ||
-                        (expr.primitive >= Primitive::Div && expr.primitive <= Primitive::Atan2);
-      cost += expr.kind == Expr::Load ? (along < 0 ? 0.5 : accessCost(expr.index, false)) : isFunction ? 7 : 0.4;
+
+      cost += expr.kind == Expr::Load      ? (along < 0 ? 0.5 : accessCost(expr.index, false))
+              : isFunction(expr.primitive) ? 7
+                                           : 0.4;
     }
     return cost;
   }
@@ -139,7 +140,7 @@ bool tryTranspose(Stage &stage, const Target &target) {
   const auto *loaded =
       llvm::find_if(stage.rows, [&](int row) { return stage.strideOf(mainLoad(stage)->index, row) == 1; });
   if (loaded == stage.rows.end() || *loaded == stored || stage.strideOf(stage.stores[0].index, stored) != 1 ||
-      std::min(stage.extent(*loaded), stage.extent(stored)) < target.lanes() / 2)
+      std::min(stage.extent(*loaded), stage.extent(stored)) < target.lanes() / 4)
     return false;
   for (const Expr &expr : stage.exprs)
     if (std::optional<int64_t> stride = stage.strideOf(expr.index, *loaded); stride != 0 && stride != 1)
@@ -172,6 +173,78 @@ void unrollRows(Stage &stage, const Target &target) {
     stage.lanes = std::min(stage.lanes, target.lanes());
 }
 
+/// Takes several neighbouring windows at once: they share most loads, and only the outer ones can meet the padding.
+void blockWindows(Stage &stage, const Target &target) {
+  constexpr int64_t MinCycles = 4000, MaxExprs = 24, MaxBlock = 8;
+  const Expr *load = mainLoad(stage);
+  if (stage.kind != Stage::Reduce || stage.transform || !stage.hasColumns() || !stage.unrolled.empty() ||
+      stage.rows.size() < 2 || stage.inner.empty() || !load || stage.cycles < MinCycles ||
+      stage.exprs.size() > MaxExprs || only(stage.atoms.size()) >= Accumulated / 2)
+    return;
+  int row = stage.rows.back(), tap = stage.inner.back();
+  int64_t step = load->index.factorOf(row), spacing = load->index.factorOf(tap);
+  if (!spacing || step % spacing || std::abs(step / spacing) >= stage.extent(tap) || stage.extent(tap) > MaxBlockedTaps)
+    return;
+  int64_t block = std::min<int64_t>(MaxBlock, target.vectorRegisters / 2 / stage.accumulators.size());
+  while (block > 1 && stage.extent(row) % block)
+    --block;
+  if (block <= 1)
+    return;
+  int within = stage.atoms.size();
+  stage.atoms.push_back({.range = {0, block - 1}, .variables = only(within)});
+  stage.atoms[row].range.high = stage.extent(row) / block - 1;
+  forEachIndex(stage, [&](Index &index) {
+    index = index + (Index::of(row) * (block - 1) + Index::of(within)) * index.factorOf(row);
+  });
+  auto extend = [&](Variables &variables) { variables |= variables & only(row) ? only(within) : 0; };
+  for (Atom &atom : stage.atoms)
+    if (atom.kind != Atom::Variable)
+      extend(atom.variables);
+  for (Expr &expr : stage.exprs)
+    extend(expr.variables);
+  stage.unrolled = {within};
+  if (block >= 4)
+    stage.lanes = std::min(stage.lanes, target.lanes());
+}
+
+/// Unrolls a map over the phases of strided padding, in each of which it is known what is there.
+void unrollPhases(Stage &stage) {
+  constexpr int64_t MaxCopies = 4;
+  if (stage.kind != Stage::Map || !stage.hasColumns())
+    return;
+  auto decidesMask = [&](int row) {
+    return llvm::any_of(stage.exprs, [&](const Expr &expr) {
+      return expr.kind == Expr::Inside && expr.limit == 1 && expr.variables == only(row);
+    });
+  };
+  for (size_t position = stage.rows.size(); position-- > 1;)
+    if (int row = stage.rows[position];
+        decidesMask(row) && stage.extent(stage.unrolled) * stage.extent(row) <= MaxCopies) {
+      stage.unrolled.insert(stage.unrolled.begin(), row);
+      stage.rows.erase(stage.rows.begin() + position);
+    }
+}
+
+/// A long reduction of several vectors of columns would go through memory once for each, with gaps.
+void chooseSweep(Stage &stage) {
+  constexpr int64_t MinBytes = 64 << 10, SweepBytes = 8 << 10, MaxTotalBytes = 128 << 10, TermsPerTotal = 6;
+  int64_t rowBytes = stage.columnCount() * sizeof(float),
+          totals = stage.accumulators.size() * stage.extent(stage.unrolled);
+  if (stage.kind != Stage::Reduce || stage.transform || stage.columnCount() <= stage.lanes ||
+      stage.extent(stage.inner) * rowBytes < MinBytes || totals * rowBytes > MaxTotalBytes ||
+      llvm::any_of(stage.accumulators, [](const Accumulator &sum) { return sum.dtype != DType::Float; }))
+    return;
+  int64_t terms = std::max(TermsPerTotal * totals, SweepBytes / rowBytes);
+  for (size_t level = stage.inner.size(); level--;) {
+    int64_t extent = stage.extent(stage.inner[level]);
+    if (extent >= 2 * terms || (level > 0 && extent >= terms)) {
+      stage.sweep = Sweep{level, static_cast<int64_t>(llvm::divideCeil(extent, extent / terms))};
+      return;
+    }
+    terms = llvm::divideCeil(terms, extent);
+  }
+}
+
 void chooseVector(Stage &stage, const Target &target) {
   SmallVector<int> candidates(llvm::reverse(stage.rows));
   if (stage.kind == Stage::Reduce && !stage.transform)
@@ -189,6 +262,9 @@ void chooseVector(Stage &stage, const Target &target) {
     moveToBack(stage.inner, stage.vector);
   stage.lanes = lanesFor(stage, target);
   unrollRows(stage, target);
+  blockWindows(stage, target);
+  unrollPhases(stage);
+  chooseSweep(stage);
 }
 
 /// Whether a product would leave most lanes idle along `vector`, but has an inner variable that fills them.

@@ -21,9 +21,13 @@ static std::optional<NestedPart> traceBack(const Value *part, const Block &kerne
   return NestedPart{part, {*own}};
 }
 
-SmallVector<NestedPart> findNestedParts(const Node &kernel, const Layout &whole) {
+SmallVector<NestedPart> findNestedParts(const Node &kernel, const Layout &whole, bool isResult) {
   const Block &body = *kernel.blocks()[0];
   const Node &concat = body.nodes().back();
+  if (concat.primitive() == Primitive::Copy && isResult) {
+    std::optional<NestedPart> source = traceBack(concat.input(0), body, whole.strides);
+    return source ? SmallVector<NestedPart>{*source} : SmallVector<NestedPart>();
+  }
   if (concat.primitive() != Primitive::Concat || whole.block)
     return {};
   ArrayRef<int64_t> sizes = concat.output()->type.sizes();

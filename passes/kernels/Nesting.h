@@ -11,7 +11,7 @@ struct NestedPart {
 };
 
 /// The parts of a kernel that concatenates, for which that costs their other readers nothing; none for another kernel.
-/// `whole` is the layout of its result.
-SmallVector<NestedPart> findNestedParts(const Node &kernel, const Layout &whole);
+/// `whole` is the layout of its result. A copy that only makes a view a result of the region has one part.
+SmallVector<NestedPart> findNestedParts(const Node &kernel, const Layout &whole, bool isResult);
 
 } // namespace gradus

@@ -8,6 +8,7 @@
 #include "passes/kernels/Reachability.h"
 #include "passes/kernels/Schedule.h"
 #include "passes/kernels/SharedPacking.h"
+#include "passes/kernels/Streams.h"
 
 namespace gradus {
 namespace {
@@ -43,6 +44,7 @@ public:
         launch.buffers.push_back(slot.value ? plan.bufferOf[slot.value] : reports[launch.kernel]);
     schedule(plan, dependences, target.threads);
     allocate(plan);
+    chooseStreams(plan);
     return std::move(plan);
   }
 
@@ -70,7 +72,8 @@ private:
       return;
     addBuffer(whole, Buffer::Arena, 0);
     int buffer = plan.bufferOf[&whole];
-    for (NestedPart &part : findNestedParts(kernel, layoutOf(whole)))
+    for (NestedPart &part : findNestedParts(kernel, layoutOf(whole),
+                                            plan.buffers[buffer].place == Buffer::Result && !nested.contains(&whole)))
       if (!destinations.contains(part.part) && plan.bufferOf.try_emplace(part.part, buffer).second)
         nested[part.part] = std::move(part.layout);
   }

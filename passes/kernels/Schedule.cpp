@@ -222,6 +222,11 @@ private:
 
   int64_t chunkOf(const Group &group) const {
     int64_t share = group.share(), most = share, least = 1;
+    // Without a product, a chunk can be small enough for the first-level cache, and for the processor to fetch the next
+    // one while it works on this.
+    bool hasProduct =
+        llvm::any_of(group.launches, [&](int launch) { return plan.launches[launch].stage.tile.has_value(); });
+    int64_t chunkBytes = hasProduct ? ChunkBytes : ChunkBytes / 16;
     for (int launch : group.launches) {
       const Stage &stage = plan.launches[launch].stage;
       int64_t streamed = rowLocalBytes(stage);
@@ -232,7 +237,10 @@ private:
       } else if (group.launches.size() == 1) {
         streamed = 0;
       }
-      most = std::min(most, ChunkBytes / std::max<int64_t>(streamed / group.parts, 1));
+      most = std::min(most, chunkBytes / std::max<int64_t>(streamed / group.parts, 1));
+      if (stage.leading() >= 0 && (stage.rows.empty() || stage.transposed == stage.leading()))
+        least =
+            std::max<int64_t>(least, llvm::divideCeil(4 * stage.lanes * group.parts, stage.extent(stage.leading())));
       const Slot *factor = stage.tile && !stage.rows.empty() ? &factorOf(stage) : nullptr;
       if (factor && !factor->isRowLocal)
         least = std::max<int64_t>(

@@ -123,13 +123,16 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   if (stage.tile)
     out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " by "
         << stage.tile->matrixPairs << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
+  if (stage.sweep)
+    out << " sweep " << stage.sweep->level << " by " << stage.sweep->step;
   if (stage.transform)
     for (double entry : stage.transform->matrix)
       out << ' ' << Scalar(entry);
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))
-    out << "\n  s" << number << ": " << slot.dtype << (slot.isLarge() ? " large" : "");
+    out << "\n  s" << number << ": " << slot.dtype << (slot.isLarge() ? " large" : "")
+        << (slot.readAhead ? gradus::format(" ahead {0} of {1}", slot.readAhead, slot.span) : "");
   for (auto [number, atom] : llvm::enumerate(stage.atoms)) {
     out << "\n  i" << number << " in [" << atom.range.low << ", " << atom.range.high << ']';
     if (atom.kind == Atom::Quotient)

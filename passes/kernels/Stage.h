@@ -14,6 +14,15 @@ inline constexpr Variables Accumulated = Variables{1} << 63;
 /// Lanes at most this far apart are moved as whole vectors and shuffled; further apart, one by one.
 inline constexpr int64_t MaxShuffledStride = 4;
 
+/// The widest window whose neighbours are computed with it.
+inline constexpr int64_t MaxBlockedTaps = 7;
+
+/// Whether an elementwise primitive takes many instructions, or a slow one.
+inline bool isFunction(Primitive primitive) {
+  return (primitive >= Primitive::Sqrt && primitive <= Primitive::Cos) ||
+         (primitive >= Primitive::Div && primitive <= Primitive::Atan2);
+}
+
 /// A term of an `Index`.
 struct Atom {
   enum Kind : uint8_t {
@@ -79,6 +88,9 @@ struct Slot {
   /// Each value of the leading variable touches only its own equal share of the span.
   bool isRowLocal = false;
 
+  /// How far ahead of its use the stage asks for the slot, from front to back; 0 if it does not.
+  int64_t readAhead = 0;
+
   int64_t bytes() const { return span * byteSize(dtype); }
   /// Too large to expect in a core's own cache, and so worth prefetching.
   bool isLarge() const { return bytes() >= 128 << 10; }
@@ -105,6 +117,13 @@ struct Transform {
   std::vector<double> matrix; ///< Row-major, with a row for each result.
 
   int64_t terms() const { return matrix.size() / results; }
+};
+
+/// Makes a reduction go over all its columns for `step` values of the inner variable at `level`, before it takes the
+/// next values. The accumulators wait in the scratch, and the order of the terms stays the same.
+struct Sweep {
+  size_t level = 0;
+  int64_t step = 0;
 };
 
 /// One loop nest of a kernel, with nothing left of views or layouts. It holds no address and knows no thread: it is
@@ -143,6 +162,7 @@ struct Stage {
   int64_t lanes = 1;
   std::optional<Tile> tile;
   std::optional<Transform> transform;
+  std::optional<Sweep> sweep;
   /// For a map that transposes: the last of `rows`, along which it loads. Else -1.
   int transposed = -1;
   /// Estimated processor cycles for the whole stage.

@@ -17,6 +17,8 @@ struct Target {
   bool hasMatrixUnit = false;
   /// One instruction rounds floats to bfloat16.
   bool roundsToBFloat16 = false;
+  /// One instruction multiplies 16 floats by powers of two.
+  bool scalesByPowers = false;
   unsigned threads = 1;
 
   int64_t lanes(DType dtype = DType::Float) const { return vectorBytes / byteSize(computeType(dtype)); }

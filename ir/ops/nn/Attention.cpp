@@ -86,13 +86,17 @@ static void requirePlainOperands(Val query, Val key, Val value) {
     fail(query, "{0}, {1} and {2} must have four static sizes, and agree in the first two", query, key, value);
 }
 
+/// A total is 0 without keys, and else has a term of 1.
+static Val inverseTotal(const SoftmaxTerms &terms) { return 1 / max(terms.total, 1); }
+
+/// Divides the results by the totals, since there are fewer of them than of the weights.
 static Vals plainAttention(Val query, Val key, Val value, double scale, bool isCausal) {
   requirePlainOperands(query, key, value);
   Vals results, logarithms;
   for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
-    Val scores = block.scores({}, scale);
-    results.push_back(block.mix(weightsOf(scores)));
-    SoftmaxTerms terms = softmaxTerms(scores, 3);
+    SoftmaxTerms terms = softmaxTerms(block.scores({}, scale), 3);
+    Val mixed = matrixProduct(convert(terms.exponentials, value.dtype()), block.value);
+    results.push_back(convert(mixed * inverseTotal(terms), query.dtype()));
     logarithms.push_back(terms.greatest + log(terms.total));
   }
   return {concat(results, -2), concat(logarithms, -2)};
@@ -117,13 +121,19 @@ static Vals plainAttentionGradient(Val query, Val key, Val value, Val result, Va
   };
   for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
     auto own = [&](Val x) { return slice(x, -2, block.first.value_or(0), block.query.size(-2)); };
-    Val weights = weightsOf(block.scores({}, scale)), incoming = own(g), wide = widen(incoming);
+    SoftmaxTerms terms = softmaxTerms(block.scores({}, scale), 3);
+    Val exponentials = convert(terms.exponentials, query.dtype()), inverse = inverseTotal(terms);
+    Val incoming = own(g), wide = widen(incoming);
     Val mean = sum(wide * widen(own(result)), {3});
     Val ofWeights = matrixProduct(incoming, transpose(block.value, -2, -1));
-    Val ofScores = convert(weights * (ofWeights - mean) * scale, query.dtype());
+    Val ofScores = convert(widen(exponentials) * ((ofWeights - mean) * (inverse * scale)), query.dtype());
     ofQueries.push_back(convert(matrixProduct(ofScores, block.key), query.dtype()));
     add(ofKeys, ofScores, block.query);
-    add(ofValues, convert(weights, query.dtype()), incoming);
+    // In `Half` the smaller gradient could vanish.
+    if (query.dtype() == DType::Half)
+      add(ofValues, convert(widen(exponentials) * inverse, query.dtype()), incoming);
+    else
+      add(ofValues, exponentials, convert(wide * inverse, query.dtype()));
   }
   return {concat(ofQueries, -2), convert(ofKeys, query.dtype()), convert(ofValues, query.dtype())};
 }
@@ -137,7 +147,7 @@ static Val attention(Val query, Val key, Val value, OptionalVal mask, double dro
   }
 
   double factor = scale.value_or(1 / std::sqrt(std::max<int64_t>(query.extent(-1), 1)));
-  if (isLowPrecision(query.dtype()) && !mask && dropoutRate == 0 && haveSameHeads(query, key, value))
+  if (!mask && dropoutRate == 0 && haveSameHeads(query, key, value))
     return query.builder().apply("gradus::attention", {query, key, value, factor, isCausal}).vals()[0];
   Vals parts;
   for (const QueryBlock &block : blocksOf(query, key, value, isCausal, mask.has_value())) {

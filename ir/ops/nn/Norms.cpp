@@ -13,8 +13,23 @@ struct Moments {
   Val variance;
 
   Moments(Val x, ArrayRef<int64_t> axes, bool centre)
-      : mean(centre ? meanOver(x, axes) : Val()), deviation(centre ? x - mean : x),
-        variance(meanOver(deviation * deviation, axes)) {}
+      : deviation(x) {
+    // Over a batch of images, both passes go over one image while it is in the cache, and the results are pooled.
+    constexpr int64_t MinPixels = 32;
+    if (centre && axes.size() > 1 && axes[0] == 0 && x.type().isStatic() && x.extent(0) > 1 && product(sizesOf(x, axes.drop_front())).constant() >= MinPixels) {
+      Moments own(x, axes.drop_front(), true);
+      mean = meanOver(own.mean, {0});
+      Val offset = own.mean - mean;
+      variance = meanOver(own.variance + offset * offset, {0});
+      deviation = x - mean;
+      return;
+    }
+    if (centre) {
+      mean = meanOver(x, axes);
+      deviation = x - mean;
+    }
+    variance = meanOver(deviation * deviation, axes);
+  }
 };
 
 Val inverseSpread(Val variance, double eps) { return 1 / sqrt(variance + eps); }
