@@ -58,6 +58,8 @@ Dnn::Dnn(int driverMajor) : Library("cuDNN 9", {"libcudnn.so.9"}) {
   Library loaded("the cuBLASLt that cuDNN was built for", blasFile(major));
 }
 
+size_t Dnn::version() const { return reinterpret_cast<size_t (*)()>(find("cudnnGetVersion"))(); }
+
 std::string Dnn::describe(int status) const {
   char detail[512] = {};
   reinterpret_cast<void (*)(char *, size_t)>(find("cudnnGetLastErrorString"))(detail, sizeof detail - 1);

@@ -115,7 +115,8 @@ struct BlasLt : Library {
   static constexpr int Float = 0, Double = 1, Half = 2, BFloat16 = 14;
   static constexpr int ComputeFloat = 68, ComputeDouble = 70, ComputeTf32 = 77;
   static constexpr int TransposeA = 3, TransposeB = 4, Epilogue = 7, BiasPointer = 8;
-  static constexpr int BiasEpilogue = 4;
+  /// These combine as bits.
+  static constexpr int ReluEpilogue = 2, BiasEpilogue = 4;
   static constexpr int BatchCount = 5, BatchStride = 6;
   /// The alignments of B, C and D follow that of A.
   static constexpr int MaxWorkspace = 1, ReductionSchemes = 3, AlignmentOfA = 5;
@@ -153,32 +154,43 @@ struct BlasLt : Library {
 };
 
 struct Dnn : Library {
-  static constexpr int Float = 0, Half = 2, BFloat16 = 9;
-  static constexpr int TensorCoreMath = 1, FmaMath = 3;
-  static constexpr int ChannelsLast = 1, CrossCorrelation = 1, Deterministic = 1;
-
-  /// The same for all three directions.
-  struct Performance {
-    int algorithm;
-    int status;
-    float time;
-    size_t memory;
-    int determinism;
-    int mathType;
-    int reserved[3];
+  // clang-format off
+  enum DataType : int { Float = 0, Half = 2, Int32 = 4, BFloat16 = 9, Boolean = 11 };
+  enum Kind : int {
+    Pointwise = 0, Convolution = 1, Engine = 2, EngineConfig = 3, Heuristics = 4, ExecutionPlan = 5,
+    ForwardOperation = 10, BackwardFilterOperation = 11, BackwardDataOperation = 12, PointwiseOperation = 13,
+    OperationGraph = 15, VariantPack = 16, Tensor = 17, Matmul = 18, MatmulOperation = 19, Reduction = 21,
+    ReductionOperation = 22, ReshapeOperation = 31,
   };
-  // Each takes the descriptors of its two operands, the convolution's, then the result's.
-  using Rank = Function<Handle, Handle, Handle, Handle, Handle, int, int *, Performance *>;
-  using Measure = Function<Handle, Handle, Handle, Handle, Handle, int, size_t *>;
-  using Convolve = Function<Handle, const void *, Handle, Address, Handle, Address, Handle, int, Address, size_t,
-                            const void *, Handle, Address>;
-  struct Direction {
-    Rank rank;
-    Measure measure;
-    Convolve convolve;
-    /// Later ones use the Fourier or the Winograd transform, which round far worse.
-    int lastDirectAlgorithm;
+  enum Attribute : int {
+    PointwiseMode = 0, PointwisePrecision = 1, PointwiseAxis = 9,
+    ConvolutionPrecision = 100, ConvolutionMode = 101, Dilations = 102, FilterStrides = 103, PostPaddings = 104,
+    PrePaddings = 105, SpatialRank = 106,
+    HeuristicsMode = 200, HeuristicsGraph = 201, HeuristicsResults = 202, ConfigEngine = 300,
+    PlanHandle = 400, PlanConfig = 401, PlanWorkspace = 402,
+    ForwardAlpha = 700, ForwardBeta = 701, ForwardHow = 702, ForwardW = 703, ForwardX = 704, ForwardY = 705,
+    DataAlpha = 706, DataBeta = 707, DataHow = 708, DataW = 709, DataX = 710, DataY = 711,
+    FilterAlpha = 712, FilterBeta = 713, FilterHow = 714, FilterW = 715, FilterX = 716, FilterY = 717,
+    PointwiseHow = 750, PointwiseX = 751, PointwiseB = 752, PointwiseY = 753, PointwiseT = 758,
+    GraphHandle = 800, GraphOperations = 801,
+    TensorAlignment = 900, TensorType = 901, TensorSizes = 902, TensorStrides = 903, TensorId = 906,
+    TensorIsVirtual = 907, TensorIsByValue = 908,
+    PackIds = 1000, PackPointers = 1001, PackWorkspace = 1003, EngineNotes = 1303,
+    MatmulPrecision = 1500, MatmulA = 1520, MatmulB = 1521, MatmulC = 1522, MatmulHow = 1523,
+    ReductionOperator = 1600, ReductionPrecision = 1601, ReductionX = 1610, ReductionY = 1611, ReductionHow = 1612,
+    ReshapeX = 2200, ReshapeY = 2201,
   };
+  /// What an attribute's elements are.
+  enum Holds : int {
+    Handles = 0, DataTypes = 1, Booleans = 2, Longs = 3, Floats = 4, Pointers = 6, ConvolutionModes = 7,
+    HeuristicsModes = 8, Notes = 11, PointwiseModes = 14, Descriptors = 15, ReductionOperators = 18,
+  };
+  enum Formula : int {
+    Add = 0, Mul = 1, Div = 6, Sub = 9, Exp = 13, Log = 15, AtLeast = 303, IndexAlongAxis = 501, Select = 601,
+  };
+  enum Note : int { TensorCores = 0, NarrowsInputs = 1, NarrowsSums = 2, Fourier = 3, Nondeterministic = 4, Winograd = 5 };
+  // clang-format on
+  static constexpr int CrossCorrelation = 1, ReduceAdd = 0, ReduceMax = 3, FallbackHeuristics = 2, FastHeuristics = 3;
 
   /// Also loads what cuDNN would load later, and abort without.
   explicit Dnn(int driverMajor);
@@ -187,33 +199,18 @@ struct Dnn : Library {
     return status >= 3000 && status <= 3012 && (status <= 3004 || status >= 3010);
   }
   std::string describe(int status) const override;
+  /// 9.10.2 is 91002.
+  size_t version() const;
 
   Function<Handle *> create{this, "cudnnCreate"};
   Function<Handle> destroy{this, "cudnnDestroy"};
   Function<Handle, Handle> setStream{this, "cudnnSetStream"};
-  Function<Handle *> createTensor{this, "cudnnCreateTensorDescriptor"};
-  Function<Handle, int, int, int, int, int, int> setTensor{this, "cudnnSetTensor4dDescriptor"};
-  Function<Handle> destroyTensor{this, "cudnnDestroyTensorDescriptor"};
-  Function<Handle *> createFilter{this, "cudnnCreateFilterDescriptor"};
-  Function<Handle, int, int, int, int, int, int> setFilter{this, "cudnnSetFilter4dDescriptor"};
-  Function<Handle> destroyFilter{this, "cudnnDestroyFilterDescriptor"};
-  Function<Handle *> createConvolution{this, "cudnnCreateConvolutionDescriptor"};
-  Function<Handle, int, int, int, int, int, int, int, int> setConvolution{this, "cudnnSetConvolution2dDescriptor"};
-  Function<Handle, int> setGroups{this, "cudnnSetConvolutionGroupCount"};
-  Function<Handle, int> setMath{this, "cudnnSetConvolutionMathType"};
-  Function<Handle> destroyConvolution{this, "cudnnDestroyConvolutionDescriptor"};
-  Direction forward{{this, "cudnnGetConvolutionForwardAlgorithm_v7"},
-                    {this, "cudnnGetConvolutionForwardWorkspaceSize"},
-                    {this, "cudnnConvolutionForward"},
-                    3};
-  Direction backwardData{{this, "cudnnGetConvolutionBackwardDataAlgorithm_v7"},
-                         {this, "cudnnGetConvolutionBackwardDataWorkspaceSize"},
-                         {this, "cudnnConvolutionBackwardData"},
-                         1};
-  Direction backwardFilter{{this, "cudnnGetConvolutionBackwardFilterAlgorithm_v7"},
-                           {this, "cudnnGetConvolutionBackwardFilterWorkspaceSize"},
-                           {this, "cudnnConvolutionBackwardFilter"},
-                           1};
+  Function<Kind, Handle *> createDescriptor{this, "cudnnBackendCreateDescriptor"};
+  Function<Handle> destroyDescriptor{this, "cudnnBackendDestroyDescriptor"};
+  Function<Handle, Attribute, Holds, int64_t, const void *> set{this, "cudnnBackendSetAttribute"};
+  Function<Handle, Attribute, Holds, int64_t, int64_t *, void *> get{this, "cudnnBackendGetAttribute"};
+  Function<Handle> finalize{this, "cudnnBackendFinalize"};
+  Function<Handle, Handle, Handle> execute{this, "cudnnBackendExecute"};
 };
 
 } // namespace gradus::cuda

@@ -1,6 +1,5 @@
 #include "interpreter/cuda/CudaBackend.h"
 
-#include "interpreter/cuda/Prepare.h"
 #include "interpreter/cuda/Region.h"
 #include "passes/kernels/Fuse.h"
 
@@ -14,22 +13,20 @@ namespace {
 /// and computes what has dynamic sizes, and the values between regions pass through its memory.
 class CudaProgram : public Program {
 public:
-  CudaProgram(std::unique_ptr<Graph> fused, Device &device, CudaState &state, const BackendOptions &options)
-      : graph(std::move(fused)), device(device), state(state) {
-    if (options.profile)
+  CudaProgram(std::unique_ptr<Graph> source, Device &device, LibraryCalls &calls, CudaState &state, bool isProfiled)
+      : graph(std::move(source)), device(device), state(state) {
+    if (isProfiled)
       profiler.emplace();
+    auto isSupported = [&](const LibraryWork &work) { return calls.find(work) != nullptr; };
+    std::vector<KeptCall> kept = prepare(*graph, state, isSupported);
     SmallVector<const Plan *> plans;
     int64_t temporaryBytes = 0;
-    auto isSupported = [&](const Product &product, ArrayRef<Access> accesses) {
-      return prepareProduct(device, product, accesses, options.allowTf32) != nullptr;
-    };
     graph->body().walk([&](const Node &node) {
       if (!isRegion(node))
         return;
-      Region &region = regions
-                           .try_emplace(&node, device, planRegion(node, state, isSupported, /*mergesGrids=*/!profiler),
-                                        options.allowTf32, profiler ? &*profiler : nullptr)
-                           .first->second;
+      Plan plan = planRegion(node, state, kept, isSupported, /*mergesGrids=*/!profiler);
+      Region &region =
+          regions.try_emplace(&node, device, std::move(plan), calls, profiler ? &*profiler : nullptr).first->second;
       plans.push_back(&region.plan());
       temporaryBytes = std::max(temporaryBytes, region.temporaryBytes());
     });
@@ -171,10 +168,8 @@ public:
     std::unique_ptr<Program> program;
     Error failure = guarded([&] {
       auto lock = device.enter();
-      prepare(*graph, state, [&](const Convolution &convolution) {
-        return prepareConvolution(device, convolution, options.allowTf32) != nullptr;
-      });
-      program = std::make_unique<CudaProgram>(std::move(graph), device, static_cast<CudaState &>(state), options);
+      program = std::make_unique<CudaProgram>(std::move(graph), device, calls, static_cast<CudaState &>(state),
+                                              options.profile);
     });
     if (failure)
       return failure;
@@ -184,6 +179,7 @@ public:
 private:
   BackendOptions options;
   Device device;
+  LibraryCalls calls{device, options.allowTf32};
 };
 
 } // namespace
@@ -199,12 +195,12 @@ Expected<std::unique_ptr<Backend>> createCudaBackend(const BackendOptions &optio
 Expected<std::string> compileToPtx(std::unique_ptr<Graph> graph, const State &state) {
   std::string text;
   Error failure = guarded([&] {
-    auto always = [](const auto &...) { return true; };
-    cuda::prepare(*graph, state, always);
+    auto always = [](const cuda::LibraryWork &) { return true; };
+    std::vector<cuda::KeptCall> kept = cuda::prepare(*graph, state, always);
     std::vector<cuda::Plan> plans;
     graph->body().walk([&](const Node &node) {
       if (isRegion(node))
-        plans.push_back(cuda::planRegion(node, state, always, /*mergesGrids=*/true));
+        plans.push_back(cuda::planRegion(node, state, kept, always, /*mergesGrids=*/true));
     });
     text = cuda::compileKernels(SmallVector<const cuda::Plan *>(llvm::make_pointer_range(plans))).text;
   });

@@ -38,28 +38,41 @@ struct Grid {
   int64_t blocks() const { return (threads() + BlockThreads - 1) / BlockThreads; }
 };
 
-/// `d = a * b`, plus a bias for each row, in cuBLASLt's terms: `d` has `m` rows and lies column by column. It accesses
-/// `a`, `b`, `d` and the bias, in that order.
+/// `d = a * b`, then a bias for each row and a ReLU, in cuBLASLt's terms: `d` has `m` rows and lies column by column.
+/// It accesses `a`, `b`, `d` and the bias, in that order.
 struct Product {
   struct Matrix {
     /// It lies row by row.
     bool isTransposed = false;
     int64_t leading = 0;
     int64_t batchStride = 0;
+    /// What holds for the start of every line, in bytes.
+    int64_t alignment = 0;
+
+    bool operator==(const Matrix &) const = default;
   };
   DType dtype = DType::Float;
   DType resultType = DType::Float;
   int64_t m = 1, n = 1, k = 1, batch = 1;
   Matrix a, b, d;
-  bool hasBias = false;
+  bool hasBias = false, hasRelu = false;
+
+  bool operator==(const Product &) const = default;
 };
 
-/// A convolution in two dimensions, or one of its transposes, on dense tensors whose channels are innermost. It
-/// accesses its operands in the order of its direction's comment, then its result.
+/// The dense strides of a convolution's tensor, whose channels are innermost.
+inline Ints channelsLast(ArrayRef<int64_t> sizes) {
+  Ints order = range(sizes.size());
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return denseStrides(sizes, order);
+}
+
+/// A convolution in two or three dimensions, or one of its transposes. It accesses its operands in the order of its
+/// direction's comment, then any bias, then its result.
 struct Convolution {
   enum Direction : uint8_t {
     Forward, ///< `y` from `x` and `weight`.
-    Input,   ///< `x` from `weight` and `y`.
+    Input,   ///< `x` from `y` and `weight`.
     Weight,  ///< `weight` from `x` and `y`.
   };
   Direction direction = Forward;
@@ -67,8 +80,31 @@ struct Convolution {
   /// In PyTorch's order of axes.
   Ints x, weight, y;
   Ints stride, padding, dilation;
-  int64_t groups = 1;
+  /// Of a bias for each channel, which is added before the result is rounded.
+  std::optional<DType> biasType;
+
+  const Ints &result() const { return direction == Forward ? y : direction == Input ? x : weight; }
+  bool operator==(const Convolution &) const = default;
 };
+
+/// The dense strides of attention's [batch, head, position, feature], whose heads lie side by side as layers leave
+/// them.
+inline Ints headsInside(ArrayRef<int64_t> sizes) { return denseStrides(sizes, {0, 2, 1, 3}); }
+
+/// `gradus::attention` or its gradient. It accesses that function's operands, then its results.
+struct Attention {
+  bool isGradient = false;
+  DType dtype = DType::BFloat16;
+  Ints query, key, value;
+  float scale = 1;
+  bool isCausal = false;
+
+  bool operator==(const Attention &) const = default;
+};
+
+using LibraryWork = std::variant<Product, Convolution, Attention>;
+/// Whether the library can do the work.
+using SupportTest = function_ref<bool(const LibraryWork &)>;
 
 struct Access {
   /// -1 for a slot that is not used.
@@ -80,7 +116,7 @@ struct Access {
 /// A share of a fused kernel's work that needs no barrier across the device.
 struct Job {
   const Node *kernel = nullptr;
-  std::variant<Grid, Product, Convolution> work;
+  std::variant<Grid, LibraryWork> work;
   /// A grid has one for each slot.
   SmallVector<Access> accesses;
 

@@ -1,10 +1,10 @@
 #include "interpreter/cuda/Plan.h"
 
 #include "interpreter/cuda/Grids.h"
-#include "interpreter/cuda/Prepare.h"
 #include "interpreter/cuda/Products.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Reachability.h"
+#include "passes/step/StepEditor.h"
 
 #include "llvm/ADT/DenseSet.h"
 
@@ -16,13 +16,13 @@ namespace {
 
 class Planner {
 public:
-  Planner(const Node &region, const State &state, ProductTest isSupported)
-      : body(*region.blocks()[0]), isSupported(isSupported) {
+  Planner(const Node &region, const State &state, ArrayRef<KeptCall> calls, SupportTest isSupported)
+      : body(*region.blocks()[0]), calls(calls), isSupported(isSupported) {
     dense.insert(body.results().begin(), body.results().end());
     body.walk([&](const Node &node) {
-      if (node.primitive() == Primitive::Write || keptConvolution(node))
+      if (node.primitive() == Primitive::Write || asCallResult(node))
         dense.insert(node.inputs().begin(), node.inputs().end());
-      if (keptConvolution(node))
+      if (asCallResult(node))
         dense.insert(node.parent()->parent()->output());
     });
     for (const Value *value : region.capturedValues()) {
@@ -73,13 +73,8 @@ private:
     if (!kernel.outputs().empty() && product(kernel.output()->type.sizes()) == 0)
       return;
     const Node &last = kernel.blocks()[0]->nodes().back();
-    if (std::optional<Convolution> convolution = keptConvolution(last)) {
-      plan.jobs.push_back(
-          {&kernel,
-           *convolution,
-           {{bufferOf[last.input(0)]}, {bufferOf[last.input(1)]}, {bufferOf[kernel.output()], 0, true}}});
-      return;
-    }
+    if (std::optional<CallResult> result = asCallResult(last))
+      return addCallResult(kernel, last, *result);
     for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); })) {
       Grid grid{std::move(stage)};
       for (const Slot &slot : grid.stage.slots)
@@ -87,6 +82,21 @@ private:
       if (!addProduct(plan, kernel, grid, isSupported))
         addGrids(plan, kernel, std::move(grid));
     }
+  }
+
+  /// The first result adds the job. Each later one that is read takes the place of a temporary.
+  void addCallResult(const Node &kernel, const Node &node, CallResult result) {
+    const KeptCall &call = calls[result.call];
+    if (result.position == 0) {
+      jobOfCall[result.call] = plan.jobs.size();
+      Job &job = plan.jobs.emplace_back(Job{&kernel, call.work});
+      for (const Value *operand : node.inputs())
+        job.accesses.push_back({bufferOf[operand]});
+      for (int64_t bytes : call.resultBytes)
+        job.accesses.push_back({plan.addBuffer({.bytes = bytes}), 0, true});
+    }
+    SmallVector<Access> &accesses = plan.jobs[jobOfCall[result.call]].accesses;
+    accesses[accesses.size() - call.resultBytes.size() + result.position].buffer = bufferOf[kernel.output()];
   }
 
   int addCheck(const Node &check) {
@@ -117,16 +127,8 @@ private:
 
   /// Whether a job can be guarded, and reads `old` only at the place where the same thread then stores to `fresh`.
   static bool canOverwrite(const Job &job, int old, int fresh) {
-    if (!job.grid())
-      return false;
-    const Stage &stage = job.grid()->stage;
-    const auto *store =
-        llvm::find_if(stage.stores, [&](const Store &s) { return job.accesses[s.slot].buffer == fresh; });
-    return llvm::all_of(stage.exprs, [&](const Expr &expr) {
-      if (expr.kind != Expr::Load || job.accesses[expr.source].buffer != old)
-        return true;
-      return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && stage.isSamePlace(expr, *store);
-    });
+    auto holds = [&](int buffer) { return [&job, buffer](int slot) { return job.accesses[slot].buffer == buffer; }; };
+    return job.grid() && job.grid()->stage.readsInPlace(holds(old), holds(fresh));
   }
 
   /// Computes a new value straight into the state if every check and every reader of the old value can come first.
@@ -151,11 +153,20 @@ private:
     }
   }
 
-  /// The graph's order, but with changes to the state as late as possible, where they can share a kernel.
+  /// The graph's order, but the update comes as late as possible and level by level. So the same stage of all
+  /// parameters shares a kernel: first the overflow checks, then what decides on them, then the changes to the state.
   std::vector<int> order() {
-    std::set<std::pair<bool, int>> ready;
-    auto release = [&](int job) { ready.emplace(plan.jobs[job].grid() && plan.jobs[job].grid()->isGuarded, job); };
-    std::vector<int> waiting, jobs;
+    std::set<std::pair<int, int>> ready;
+    std::vector<int> waiting, jobs, levels(plan.jobs.size());
+    auto release = [&](int number) {
+      const Job &job = plan.jobs[number];
+      if (job.grid() && (job.grid()->isGuarded || job.kernel->scope == UpdateScope)) {
+        levels[number] = 1;
+        for (int source : sources[number])
+          levels[number] = std::max(levels[number], levels[source] + 1);
+      }
+      ready.emplace(levels[number], number);
+    };
     for (size_t job = 0; job < plan.jobs.size(); ++job)
       if (!waiting.emplace_back(sources[job].size()))
         release(job);
@@ -227,7 +238,8 @@ private:
   }
 
   const Block &body;
-  ProductTest isSupported;
+  ArrayRef<KeptCall> calls;
+  SupportTest isSupported;
   Plan plan;
   /// The values that the host, the state or cuDNN sees, which have no gaps.
   llvm::DenseSet<const Value *> dense;
@@ -239,12 +251,14 @@ private:
   std::map<int, SmallVector<int>> sources, followers;
   std::map<int, int> stepOf;
   SmallVector<int> checkJobs;
+  std::map<int, int> jobOfCall;
 };
 
 } // namespace
 
-Plan planRegion(const Node &region, const State &state, ProductTest isSupported, bool mergesGrids) {
-  return Planner(region, state, isSupported).run(mergesGrids);
+Plan planRegion(const Node &region, const State &state, ArrayRef<KeptCall> calls, SupportTest isSupported,
+                bool mergesGrids) {
+  return Planner(region, state, calls, isSupported).run(mergesGrids);
 }
 
 } // namespace gradus::cuda

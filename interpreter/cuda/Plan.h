@@ -1,7 +1,6 @@
 #pragma once
 
-#include "interpreter/Backend.h"
-#include "interpreter/cuda/Job.h"
+#include "interpreter/cuda/Prepare.h"
 
 namespace gradus::cuda {
 
@@ -45,9 +44,9 @@ struct Plan {
   }
 };
 
-using ProductTest = function_ref<bool(const Product &, ArrayRef<Access>)>;
-
-/// Plans a region that `prepare` made. Without `mergesGrids`, each step is one job. Throws a `Diagnostic`.
-Plan planRegion(const Node &region, const State &state, ProductTest isSupported, bool mergesGrids);
+/// Plans a region that `prepare` made, with `calls`. Without `mergesGrids`, each step is one job. Throws a
+/// `Diagnostic`.
+Plan planRegion(const Node &region, const State &state, ArrayRef<KeptCall> calls, SupportTest isSupported,
+                bool mergesGrids);
 
 } // namespace gradus::cuda

@@ -1,5 +1,6 @@
 #include "interpreter/cuda/Prepare.h"
 
+#include "interpreter/cuda/KeptFunctions.h"
 #include "ir/Operator.h"
 #include "passes/Decompose.h"
 #include "passes/Rewrite.h"
@@ -12,62 +13,6 @@
 namespace gradus::cuda {
 namespace {
 
-/// By direction.
-constexpr StringRef Functions[] = {"gradus::convolution", "gradus::convolution_input", "gradus::convolution_weight"};
-
-/// `operands` are in cuDNN's order. One spatial axis becomes two, of which the first has size 1.
-Convolution describe(const Node &node, int64_t direction, ArrayRef<Value *> operands) {
-  auto planar = [](ArrayRef<int64_t> values, size_t size, int64_t filler) {
-    Ints result(values);
-    result.insert(result.end() - 1, size - values.size(), filler);
-    return result;
-  };
-  Ints first = planar(operands[0]->type.sizes(), 4, 1), second = planar(operands[1]->type.sizes(), 4, 1),
-       result = planar(node.output()->type.sizes(), 4, 1);
-  auto perAxis = [&](StringRef name, int64_t filler) {
-    Ints values = node.intsAttribute(name);
-    return planar(values, 2, node.output()->type.rank() == 3 ? filler : values[0]);
-  };
-  return {static_cast<Convolution::Direction>(direction),
-          operands[0]->type.dtype(),
-          direction == Convolution::Input ? result : first,
-          direction == Convolution::Forward ? second
-          : direction == Convolution::Input ? first
-                                            : result,
-          direction == Convolution::Forward ? result : second,
-          perAxis("stride", 1),
-          perAxis("padding", 0),
-          perAxis("dilation", 1),
-          node.intAttribute("groups")};
-}
-
-int64_t directionOf(const Node &node) { return llvm::find(Functions, node.kind()) - Functions; }
-
-SmallVector<Value *, 2> operandsOf(const Node &function) {
-  bool isSwapped = directionOf(function) == Convolution::Input;
-  return {function.input(isSwapped), function.input(!isSwapped)};
-}
-
-/// Nothing for any other node, and for what is outside cuDNN's definition of a convolution.
-std::optional<Convolution> asConvolution(const Node &node) {
-  auto fits = [](const Value *value) {
-    const Type &type = value->type;
-    return type.isStatic() && type.rank() <= 4 && computeType(type.dtype()) == DType::Float &&
-           product(type.sizes()) > 0 && product(type.sizes()) <= INT32_MAX;
-  };
-  if (directionOf(node) == std::size(Functions) || !llvm::all_of(node.inputs(), fits) || !fits(node.output()))
-    return std::nullopt;
-  Convolution shape = describe(node, directionOf(node), operandsOf(node));
-  for (int axis : {0, 1}) {
-    int64_t reach = (shape.weight[2 + axis] - 1) * shape.dilation[axis] + 1;
-    int64_t room = shape.x[2 + axis] + 2 * shape.padding[axis] - reach;
-    if (room < 0 || shape.padding[axis] >= reach || room / shape.stride[axis] + 1 != shape.y[2 + axis] ||
-        std::max({reach, shape.stride[axis], shape.dilation[axis]}) > INT16_MAX)
-      return std::nullopt;
-  }
-  return shape;
-}
-
 /// A 16-bit bias then stays in memory as it is, which is how cuBLASLt takes it.
 ///   expand(convert(%b : BFloat16, Float))   becomes   convert(expand(%b), Float)
 std::optional<Val> widenAfterBroadcast(Val result) {
@@ -79,57 +24,105 @@ std::optional<Val> widenAfterBroadcast(Val result) {
   return widen(broadcastTo(reshape(wide.input(0), operand.sizes()), result.sizes()));
 }
 
-void setChannelsLast(Value &value) {
-  Ints order = range(value.type.rank());
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  setStrides(value, denseStrides(value.type.sizes(), order));
+/// Expands every function but those that cuDNN takes. That depends on their uses, so it is settled last.
+void expandFunctions(Graph &graph, SupportTest isSupported) {
+  rewrite(graph.body(), {[](Builder &builder, Node &node) {
+            return isKeepable(node) ? std::nullopt : expandFunction(builder, node);
+          }});
+  auto expandRefused = [&](Builder &builder, Node &node) {
+    std::optional<KeptFunction> kept = asKeptFunction(node);
+    return kept && isSupported(kept->work) ? std::nullopt : expandFunction(builder, node);
+  };
+  do {
+    throwIf(simplify(graph));
+    rewrite(graph.body(), {widenAfterBroadcast});
+    legalize(graph);
+  } while (rewrite(graph.body(), {expandRefused}));
 }
 
-/// Replaces each convolution by a node that the fuser keeps in a kernel of its own, inside the region, with no
-/// epilogue: a `concat` in name only. Its operands are copies, so they are in memory with the strides set here.
-class ConvolutionPlacer {
+/// A library's product has no epilogue that comes for free. So what several kernels compute from its 16-bit result, as
+/// the overflow check and the update do, they compute from that result and not from a wider one in memory.
+void storeRoundedProducts(Block &body) {
+  body.walk([](Node &node) {
+    if (node.primitive() != Primitive::Convert || !isLowPrecision(node.input(0)->type.dtype()) || !isCompilable(node))
+      return;
+    const Value *source = node.input(0);
+    while (llvm::is_contained({Primitive::Convert, Primitive::Reshape, Primitive::Permute}, source->primitive()))
+      source = source->node()->input(0);
+    if (source->primitive() == Primitive::Contract && node.input(0)->uses().size() == 1)
+      node.setInput(0, insertCopy(*node.input(0), stridesOf(*node.input(0)), *node.parent(), &node).output());
+  });
+}
+
+/// Replaces each kept function by nodes that the fuser keeps in kernels of their own, inside the region, with no
+/// epilogue: `concat` in name only. The operands are copies, so they are in memory with the strides set here.
+class CallPlacer {
 public:
   void place(Block &block) {
     ValueMap copies;
-    for (Node &node : llvm::make_early_inc_range(block.nodes())) {
+    llvm::DenseMap<const Node *, std::pair<Node *, KeptFunction>> waiting;
+    for (Node &node : block.nodes()) {
       for (Block *nested : node.blocks())
         place(*nested);
-      if (directionOf(node) < std::size(Functions))
-        replace(node, copies);
+      if (std::optional<KeptFunction> kept = asKeptFunction(node))
+        waiting.try_emplace(kept->last, &node, *kept);
+      if (auto found = waiting.find(&node); found != waiting.end())
+        replace(*found->second.first, found->second.second, copies);
       else if (isCompilable(node))
         followOperands(node);
-      else if (node.primitive() != Primitive::Constant)
+      else if (node.primitive() != Primitive::Constant && !isKeepable(node))
         copies.clear(); // The region ends here, and what leaves it is row-major.
     }
   }
 
+  std::vector<KeptCall> calls;
+
 private:
-  void replace(Node &function, ValueMap &copies) {
+  static Ints stridesFor(const LibraryWork &work, const Type &type) {
+    if (std::holds_alternative<Convolution>(work))
+      return channelsLast(type.sizes());
+    return isLowPrecision(type.dtype()) ? headsInside(type.sizes()) : rowMajorStrides(type.sizes());
+  }
+
+  /// Leaves the old nodes as dead code.
+  void replace(Node &function, const KeptFunction &kept, ValueMap &copies) {
     Builder builder(*function.parent());
-    builder.moveBefore(function);
-    SmallVector<Value *, 2> operands = operandsOf(function);
+    builder.moveBefore(*kept.last);
+    SmallVector<Value *> operands(function.inputs());
+    if (kept.bias) {
+      Dims channels(kept.bias->type.rank(), 1);
+      channels[1] = function.output()->type.sizes()[1];
+      operands.push_back(broadcastTo(builder[kept.bias], channels).value());
+    }
     for (Value *&operand : operands) {
       Value *&copy = copies[operand];
-      if (!copy) {
-        copy = builder.call("gradus::copy", {builder[operand]}).value();
-        setChannelsLast(*copy);
-      }
+      Ints strides = stridesFor(kept.work, operand->type);
+      if (!copy || stridesOf(*copy) != strides)
+        copy = insertCopy(*operand, strides, *function.parent(), kept.last).output();
       operand = copy;
     }
-    Node &call = builder.insert(Primitive::Concat);
-    call.setInputs(operands);
-    call.attributes = function.attributes;
-    call.setAttribute("convolution", Scalar(directionOf(function)));
-    Value *narrow = call.addOutput(Type::tensor(operands[0]->type.dtype(), function.output()->type.sizes()));
-    setChannelsLast(*narrow);
-    Value *result = widen(builder[narrow]).value();
-    // A weight's gradient goes on to the state, which is row-major.
-    if (directionOf(function) != Convolution::Weight) {
-      setChannelsLast(*result);
-      ordered.insert(result);
+
+    const auto *convolution = std::get_if<Convolution>(&kept.work);
+    KeptCall &call = calls.emplace_back(KeptCall{kept.work});
+    for (Value *old : kept.last->outputs()) {
+      Node &node = builder.insert(Primitive::Concat);
+      node.setInputs(operands);
+      node.setAttribute("call", Literal::ofInts({static_cast<int64_t>(calls.size()) - 1, old->index()}));
+      Value *result =
+          node.addOutput(Type::tensor(convolution ? convolution->dtype : old->type.dtype(), old->type.sizes()));
+      setStrides(*result, stridesFor(kept.work, result->type));
+      call.resultBytes.push_back(product(result->type.sizes()) * byteSize(result->type.dtype()));
+      copies[result] = result;
+      if (old->index() == 0)
+        operands = {result};
+      // A weight's gradient goes on to the state, which is row-major.
+      if (convolution && convolution->direction != Convolution::Weight)
+        ordered.insert(result);
+      if (result->type.dtype() == old->type.dtype())
+        old->replaceAllUsesWith(result);
+      for (Use rounding : old->uses())
+        rounding.user->output()->replaceAllUsesWith(result);
     }
-    function.output()->replaceAllUsesWith(result);
-    function.erase();
   }
 
   /// What is computed from a convolution's result keeps its order in memory, so that no kernel has to transpose.
@@ -158,27 +151,26 @@ private:
 
 } // namespace
 
-void prepare(Graph &graph, const State &state, function_ref<bool(const Convolution &)> isSupported) {
+std::vector<KeptCall> prepare(Graph &graph, const State &state, SupportTest isSupported) {
   requireWritesInState(graph, state);
-  rewrite(graph.body(), {[&](Builder &builder, Node &node) {
-            std::optional<Convolution> convolution = asConvolution(node);
-            return convolution && isSupported(*convolution) ? std::nullopt : expandFunction(builder, node);
-          }});
-  throwIf(simplify(graph));
-  rewrite(graph.body(), {widenAfterBroadcast});
-  legalize(graph);
-  ConvolutionPlacer().place(graph.body());
+  expandFunctions(graph, isSupported);
+  storeRoundedProducts(graph.body());
+  CallPlacer placer;
+  placer.place(graph.body());
+  removeDeadCode(graph.body());
   StateLayouts layouts;
   for (const Value *input : graph.body().inputs())
     if (state.contains(input->name))
       layouts[input->name] = Layout{rowMajorStrides(input->type.sizes())};
   throwIf(fuse(graph, layouts));
+  return std::move(placer.calls);
 }
 
-std::optional<Convolution> keptConvolution(const Node &node) {
-  if (!node.attribute("convolution"))
+std::optional<CallResult> asCallResult(const Node &node) {
+  if (!node.attribute("call"))
     return std::nullopt;
-  return describe(node, node.intAttribute("convolution"), node.inputs());
+  Ints numbers = node.intsAttribute("call");
+  return CallResult{static_cast<int>(numbers[0]), static_cast<int>(numbers[1])};
 }
 
 } // namespace gradus::cuda

@@ -2,11 +2,19 @@
 
 #include "interpreter/cuda/Grids.h"
 
+#include <numeric>
+
 namespace gradus::cuda {
 namespace {
 
 /// Loop variables that act as one axis of a matrix, outermost first.
 using Axis = SmallVector<int>;
+
+/// The most that cuBLASLt is asked to do to the sums.
+enum class Epilogue : uint8_t { Rounding, Bias, Relu };
+
+/// Not every alignment has a kernel with a bias or a ReLU.
+constexpr int64_t EpilogueAlignment = 16;
 
 class ProductLowering {
 public:
@@ -30,31 +38,26 @@ public:
   }
 
   /// Gives whether cuBLASLt has an algorithm. If not, the jobs that it added are to be dropped.
-  bool run(ProductTest isSupported, bool mayAddBias) {
+  bool run(SupportTest isSupported, Epilogue most) {
     Axis k = stage.inner;
     product = {stage.exprs[left].dtype, stage.accumulators[0].dtype, stage.extent(m), stage.extent(n),
                stage.extent(k),         stage.extent(batch)};
-    product.a = operand(left, m, k);
-    product.b = operand(right, k, n);
-    std::optional<Store> raw;
-    if (!storeDirectly(mayAddBias)) {
-      raw = temporary(product.resultType, n, m, /*isWritten=*/true);
-      product.d = *asMatrix(raw->index, m, n);
-    }
-    plan.jobs.push_back({&kernel, product, accesses});
-    if (raw)
-      addEpilogue(*raw);
-    return isSupported(product, accesses);
+    product.a = aligned(operand(left, m, k), product.dtype);
+    product.b = aligned(operand(right, k, n), product.dtype);
+    auto [last, bias] = takeEpilogue(mayHaveEpilogue() ? most : Epilogue::Rounding);
+    product.resultType = stage.exprs[last].dtype;
+    Store result = placeResult(last);
+    product.d = aligned(*asMatrix(result.index, m, n), product.resultType);
+    if (product.hasBias)
+      accessBias(bias);
+    plan.jobs.push_back({&kernel, LibraryWork(product), accesses});
+    stage.exprs[last] = loadOf(stage, result.slot, result.index);
+    if (!stage.stores.empty())
+      addMap(stage.rows, stage.stores);
+    return isSupported(product);
   }
 
 private:
-  void addEpilogue(const Store &raw) {
-    for (Expr &expr : stage.exprs)
-      if (expr.kind == Expr::Accumulator)
-        expr = loadOf(stage, raw.slot, raw.index);
-    addMap(stage.rows, stage.stores);
-  }
-
   bool has(int expr, int variable) const { return stage.exprs[expr].variables & only(variable); }
 
   Axis joined(const Axis &outer, const Axis &inner) const {
@@ -129,53 +132,98 @@ private:
                      columns);
   }
 
-  /// What `expr` converts from `dtype`, or else `expr`.
-  int before(int expr, DType dtype) const {
-    const Expr &outer = stage.exprs[expr];
-    bool converts = outer.primitive == Primitive::Convert && stage.exprs[outer.operands[0]].dtype == dtype;
-    return converts ? outer.operands[0] : expr;
+  /// For the matrix of the last access.
+  Product::Matrix aligned(Product::Matrix matrix, DType dtype) const {
+    matrix.alignment = std::gcd(std::gcd(BufferAlignment, accesses.back().byteOffset),
+                                std::gcd(matrix.leading, matrix.batchStride) * byteSize(dtype));
+    return matrix;
   }
 
-  /// What `sum` adds to the accumulator if cuBLASLt can do that, else -1.
-  int biasOf(const Expr &sum, const Product::Matrix &result) const {
-    // Some releases fail only at the launch when a product with a bias has very many columns.
-    constexpr int64_t VectorBytes = 16, MaxColumns = 1 << 18;
-    if (sum.primitive != Primitive::Add || sum.dtype != product.resultType || !batch.empty() ||
-        product.n > MaxColumns || stage.exprs[sum.operands[0]].kind != Expr::Accumulator)
-      return -1;
-    int bias = before(sum.operands[1], product.dtype);
-    // Not every alignment has a kernel with a bias.
-    int64_t strides = product.a.leading | product.b.leading | result.leading | product.m | product.k;
-    bool isAligned =
-        (strides * byteSize(product.dtype) | accesses[0].byteOffset | accesses[1].byteOffset) % VectorBytes == 0;
-    bool isColumn = stage.exprs[bias].variables == stage.variablesOf(densePosition(stage, m));
-    return isAligned && isColumn && stage.exprs[bias].dtype == product.dtype ? bias : -1;
+  bool mayHaveEpilogue() const {
+    // Some releases fail only at the launch when such a product has very many columns.
+    constexpr int64_t MaxColumns = 1 << 18;
+    int64_t bytes = (product.m | product.k) * byteSize(product.dtype) | product.a.alignment | product.b.alignment;
+    return batch.empty() && product.n <= MaxColumns && bytes % EpilogueAlignment == 0;
   }
 
-  bool storeDirectly(bool mayAddBias) {
-    Store store = stage.stores[0];
-    std::optional<Product::Matrix> result = asMatrix(store.index, m, n);
-    DType stored = stage.exprs[store.value].dtype;
-    if (stage.stores.size() > 1 || !result || result->isTransposed ||
-        (stored != product.dtype && stored != product.resultType))
-      return false;
-    const Expr &sum = stage.exprs[before(store.value, product.resultType)];
-    int bias = mayAddBias && stored == product.dtype ? biasOf(sum, *result) : -1;
-    if (bias < 0 && sum.kind != Expr::Accumulator)
-      return false;
-    product.d = *result;
-    product.resultType = stored;
+  /// The only reader of `expr`, if that applies `primitive` and gives `dtype`. Else, and for an `expr` of -1, -1.
+  int follow(int expr, Primitive primitive, DType dtype) const {
+    auto reads = [&](const Expr &other) { return llvm::is_contained(other.operands, expr); };
+    auto reader = llvm::find_if(stage.exprs, reads);
+    bool isOnlyOne = llvm::count_if(stage.exprs, reads) == 1 && !llvm::is_contained(stage.storedRoots(), expr);
+    return isOnlyOne && reader->primitive == primitive && reader->dtype == dtype ? reader - stage.exprs.begin() : -1;
+  }
+
+  /// Follows a conversion to `dtype`, if one is needed.
+  int followTo(int expr, DType dtype) const {
+    return expr < 0 || stage.exprs[expr].dtype == dtype ? expr : follow(expr, Primitive::Convert, dtype);
+  }
+
+  int otherOperand(int expr, int operand) const {
+    return stage.exprs[expr].operands[stage.exprs[expr].operands[0] == operand];
+  }
+
+  /// What `sum` adds to `sums`, if that has the operands' type and differs just by row. Else -1.
+  int biasOf(int sum, int sums) const {
+    int bias = otherOperand(sum, sums);
+    if (stage.exprs[bias].primitive == Primitive::Convert && stage.exprs[bias].dtype != product.dtype)
+      bias = stage.exprs[bias].operands[0];
+    const Expr &found = stage.exprs[bias];
+    return found.dtype == product.dtype && found.variables == stage.variablesOf(densePosition(stage, m)) ? bias : -1;
+  }
+
+  /// The ReLU of `expr` in the same type, or -1.
+  int reluOf(int expr) const {
+    for (DType dtype : {product.dtype, computeType(product.dtype)}) {
+      int operand = followTo(expr, dtype), maximum = follow(operand, Primitive::Max, dtype);
+      if (maximum < 0)
+        continue;
+      const Expr &floor = stage.exprs[otherOperand(maximum, operand)];
+      return floor.kind == Expr::Constant && floor.value.toDouble() == 0 ? followTo(maximum, product.dtype) : -1;
+    }
+    return -1;
+  }
+
+  /// Gives the last expression that cuBLASLt computes, through which alone the stores need the sums, and the bias. A
+  /// bias must have the result's type, and a ReLU gives the same before the rounding as after.
+  std::pair<int, int> takeEpilogue(Epilogue most) {
+    auto isSums = [](const Expr &expr) { return expr.kind == Expr::Accumulator; };
+    int sums = llvm::find_if(stage.exprs, isSums) - stage.exprs.begin();
+    int sum = most >= Epilogue::Bias ? follow(sums, Primitive::Add, product.resultType) : -1;
+    int bias = sum < 0 ? -1 : biasOf(sum, sums);
+    int rounded = followTo(bias < 0 ? sums : sum, product.dtype);
+    if (rounded < 0)
+      return {sums, -1};
+    int relu = most >= Epilogue::Relu ? reluOf(rounded) : -1;
     product.hasBias = bias >= 0;
+    product.hasRelu = relu >= 0;
+    return {product.hasRelu ? relu : rounded, bias};
+  }
+
+  /// Takes over a store of `expr` that cuBLASLt can do, or else makes a temporary.
+  Store placeResult(int expr) {
+    auto *found = llvm::find_if(stage.stores, [&](const Store &store) {
+      std::optional<Product::Matrix> matrix = asMatrix(store.index, m, n);
+      if (store.value != expr || !matrix || matrix->isTransposed)
+        return false;
+      int64_t elements = matrix->leading | (stage.slots[store.slot].offset + store.index.constant);
+      return !(product.hasBias || product.hasRelu) || elements * byteSize(product.dtype) % EpilogueAlignment == 0;
+    });
+    if (found == stage.stores.end())
+      return temporary(product.resultType, n, m, /*isWritten=*/true);
+    Store store = *found;
+    stage.stores.erase(found);
     access(store.slot, store.index.constant, true);
-    if (!product.hasBias)
-      return true;
+    return store;
+  }
+
+  void accessBias(int bias) {
     const Expr &load = stage.exprs[bias];
     if (load.kind == Expr::Load && load.operands.empty() &&
         load.index + stage.slots[load.source].offset == densePosition(stage, m))
       access(load.source, load.index.constant, false);
     else
       materialize(bias, {}, m);
-    return true;
   }
 
   Plan &plan;
@@ -190,14 +238,14 @@ private:
 
 } // namespace
 
-bool addProduct(Plan &plan, const Node &kernel, const Grid &grid, ProductTest isSupported) {
+bool addProduct(Plan &plan, const Node &kernel, const Grid &grid, SupportTest isSupported) {
   ArrayRef<Accumulator> sums = grid.stage.accumulators;
   if (sums.size() != 1 || sums[0].factor < 0 || !isFloating(sums[0].dtype))
     return false;
   size_t earlierJobs = plan.jobs.size();
-  for (bool mayAddBias : {true, false}) {
+  for (Epilogue most : {Epilogue::Relu, Epilogue::Bias, Epilogue::Rounding}) {
     ProductLowering lowering(plan, kernel, grid);
-    if (lowering.isWorthACall() && lowering.run(isSupported, mayAddBias))
+    if (lowering.isWorthACall() && lowering.run(isSupported, most))
       return true;
     plan.jobs.resize(earlierJobs);
   }

@@ -6,20 +6,36 @@
 
 namespace gradus::cuda {
 
-static KernelProfile describe(const Job &job) {
+static KernelProfile describe(const Grid &grid) {
+  const Stage &stage = grid.stage;
+  return {.name = gradus::format("{0} {1}x{2}", nameOf(stage.kind), stage.rowCount(), stage.extent(stage.inner))};
+}
+
+static KernelProfile describe(const Product &shape) {
+  return {.name = gradus::format("cuBLASLt {0}x{1}x{2}x{3}{4}{5}", shape.batch, shape.n, shape.m, shape.k,
+                                 shape.hasBias ? " bias" : "", shape.hasRelu ? " relu" : ""),
+          .flops = 2.0 * shape.batch * shape.m * shape.n * shape.k};
+}
+
+static KernelProfile describe(const Convolution &shape) {
   constexpr StringRef Directions[] = {"convolution", "convolution input", "convolution weight"};
-  KernelProfile profile{.location = job.kernel->location, .scope = job.kernel->scope};
-  if (const Grid *grid = job.grid()) {
-    const Stage &stage = grid->stage;
-    profile.name = gradus::format("{0} {1}x{2}", nameOf(stage.kind), stage.rowCount(), stage.extent(stage.inner));
-  } else if (const auto *shape = std::get_if<Product>(&job.work)) {
-    profile.name = gradus::format("cuBLASLt {0}x{1}x{2}x{3}", shape->batch, shape->n, shape->m, shape->k);
-    profile.flops = 2.0 * shape->batch * shape->m * shape->n * shape->k;
-  } else {
-    const auto &convolution = std::get<Convolution>(job.work);
-    profile.name = gradus::format("cuDNN {0} {1}", Directions[convolution.direction], toString(convolution.weight));
-    profile.flops = 2.0 * product(convolution.y) * product(ArrayRef(convolution.weight).drop_front());
-  }
+  return {.name = gradus::format("cuDNN {0} {1}", Directions[shape.direction], toString(shape.weight)),
+          .flops = 2.0 * product(shape.y) * product(ArrayRef(shape.weight).drop_front())};
+}
+
+static KernelProfile describe(const Attention &shape) {
+  int64_t features = shape.isGradient ? 3 * shape.key[3] + 2 * shape.value[3] : shape.key[3] + shape.value[3];
+  double scores = 1.0 * product(ArrayRef(shape.query).drop_back()) * shape.key[2] / (shape.isCausal ? 2 : 1);
+  return {.name = gradus::format("cuDNN attention {0}{1}", shape.isGradient ? "gradient " : "", toString(shape.query)),
+          .flops = 2 * scores * features};
+}
+
+static KernelProfile describe(const Job &job) {
+  KernelProfile profile =
+      job.grid() ? describe(*job.grid())
+                 : std::visit([](const auto &shape) { return describe(shape); }, std::get<LibraryWork>(job.work));
+  profile.location = job.kernel->location;
+  profile.scope = job.kernel->scope;
   return profile;
 }
 
@@ -32,7 +48,7 @@ Region::Transfer::Transfer(Device &device, const Plan &plan)
   device.driver.createEvent(finished.out(), Driver::UntimedEvent);
 }
 
-Region::Region(Device &device, Plan plan, bool allowsTf32, Profiler *profiler)
+Region::Region(Device &device, Plan plan, LibraryCalls &calls, Profiler *profiler)
     : device(device), layout(std::move(plan)), profiler(profiler), launches(layout.steps.size()),
       replays(!profiler && !launches.empty() && !llvm::sys::Process::GetEnv("GRADUS_NO_CUDA_GRAPH")) {
   for (auto [launch, step] : llvm::zip(launches, layout.steps)) {
@@ -41,9 +57,7 @@ Region::Region(Device &device, Plan plan, bool allowsTf32, Profiler *profiler)
       launch.profile = profiler->add(describe(job));
     if (job.grid())
       continue;
-    const auto *product = std::get_if<Product>(&job.work);
-    launch.call = product ? prepareProduct(device, *product, job.accesses, allowsTf32)
-                          : prepareConvolution(device, std::get<Convolution>(job.work), allowsTf32);
+    launch.call = calls.find(std::get<LibraryWork>(job.work));
     workspaceBytes = std::max<int64_t>(workspaceBytes, launch.call->workspaceBytes);
   }
 }

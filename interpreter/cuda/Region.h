@@ -17,7 +17,7 @@ public:
   static constexpr unsigned MaxPending = 4;
 
   /// With a profiler, the host waits for each launch and times it.
-  Region(Device &device, Plan plan, bool allowsTf32, Profiler *profiler);
+  Region(Device &device, Plan plan, LibraryCalls &calls, Profiler *profiler);
   ~Region();
 
   const Plan &plan() const { return layout; }
@@ -33,7 +33,7 @@ public:
 
 private:
   struct Launch {
-    std::unique_ptr<LibraryCall> call;
+    const LibraryCall *call = nullptr;
     Handle function = nullptr;
     unsigned blocks = 0;
     SmallVector<Address> arguments;

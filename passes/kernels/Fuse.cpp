@@ -8,16 +8,6 @@
 namespace gradus {
 namespace {
 
-/// A `gradus::copy` before `before`, or else at the end of `block`.
-Node &insertCopy(Value &value, ArrayRef<int64_t> strides, Block &block, Node *before) {
-  Node &copy = block.insert(operatorOf(Primitive::Copy), before);
-  copy.location = value.node() ? value.node()->location : value.location;
-  copy.scope = value.node() ? value.node()->scope : StringRef();
-  copy.addInput(&value);
-  setStrides(*copy.addOutput(value.type), strides);
-  return copy;
-}
-
 bool hasOrder(const Value &value, ArrayRef<int64_t> strides) {
   ArrayRef<int64_t> sizes = value.type.sizes();
   return Runs(sizes, denseStrides(sizes, orderOf(sizes, stridesOf(value)))) ==
@@ -170,6 +160,15 @@ private:
 };
 
 } // namespace
+
+Node &insertCopy(Value &value, ArrayRef<int64_t> strides, Block &block, Node *before) {
+  Node &copy = block.insert(operatorOf(Primitive::Copy), before);
+  copy.location = value.node() ? value.node()->location : value.location;
+  copy.scope = value.node() ? value.node()->scope : StringRef();
+  copy.addInput(&value);
+  setStrides(*copy.addOutput(value.type), strides);
+  return copy;
+}
 
 Error fuse(Graph &graph, const StateLayouts &state) {
   return guarded([&] { Fuser(graph.body(), state).run(); });

@@ -15,4 +15,7 @@ Error fuse(Graph &graph, const StateLayouts &state);
 
 inline bool isRegion(const Node &node) { return node.primitive() == Primitive::Kernel && node.attribute("region"); }
 
+/// A `gradus::copy` before `before`, or else at the end of `block`. `fuse` keeps its result in memory.
+Node &insertCopy(Value &value, ArrayRef<int64_t> strides, Block &block, Node *before);
+
 } // namespace gradus

@@ -123,18 +123,6 @@ private:
     }
   }
 
-  /// Whether a stage reads `input` only at the place where it then stores `value`.
-  static bool readsInPlace(const Stage &stage, const Value &input, const Value &value) {
-    const auto *store =
-        llvm::find_if(stage.stores, [&](const Store &s) { return stage.slots[s.slot].value == &value; });
-    return llvm::all_of(stage.exprs, [&](const Expr &expr) {
-      if (expr.kind != Expr::Load || stage.slots[expr.source].value != &input)
-        return true;
-      return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && stage.transposed < 0 &&
-             stage.isSamePlace(expr, *store);
-    });
-  }
-
   /// Computes a new value straight into the state if every check and every reader of the old value can come first.
   void placeWrite(const Value &input, const Value &value) {
     // A copy of so little costs less than the constraint on the order.
@@ -144,7 +132,9 @@ private:
     int first = writers[&value].front(), from = plan.bufferOf[&value], to = plan.bufferOf[&input];
     SmallVector<int> before = checkLaunches;
     llvm::append_range(before, readers[&input]);
-    if (plan.buffers[from].bytes < MinInPlaceBytes || !readsInPlace(plan.launches[first].stage, input, value) ||
+    const Stage &stage = plan.launches[first].stage;
+    auto holds = [&](const Value &wanted) { return [&](int slot) { return stage.slots[slot].value == &wanted; }; };
+    if (plan.buffers[from].bytes < MinInPlaceBytes || !stage.readsInPlace(holds(input), holds(value)) ||
         leadsToAny(followers, first, before)) {
       plan.copies.push_back({from, to});
       return;

@@ -42,6 +42,15 @@ const Expr *Stage::loadUnder(int expr) const {
   return exprs[expr].kind == Expr::Load ? &exprs[expr] : nullptr;
 }
 
+bool Stage::readsInPlace(function_ref<bool(int slot)> isOld, function_ref<bool(int slot)> isFresh) const {
+  const auto *store = llvm::find_if(stores, [&](const Store &other) { return isFresh(other.slot); });
+  return llvm::all_of(exprs, [&](const Expr &expr) {
+    if (expr.kind != Expr::Load || !isOld(expr.source))
+      return true;
+    return (kind == Map || kind == Reduce) && transposed < 0 && isSamePlace(expr, *store);
+  });
+}
+
 std::vector<bool> Stage::cone(ArrayRef<int> roots) const {
   std::vector<bool> marked(exprs.size());
   for (int root : roots)

@@ -180,6 +180,8 @@ struct Stage {
   bool isSamePlace(const Expr &load, const Store &store) const {
     return load.index + slots[load.source].offset == store.index + slots[store.slot].offset;
   }
+  /// Whether it reads the slots that are `old` only at the place where it then stores to the one that is `fresh`.
+  bool readsInPlace(function_ref<bool(int slot)> isOld, function_ref<bool(int slot)> isFresh) const;
   /// Marks `roots` and all that they read, without going into accumulators.
   std::vector<bool> cone(ArrayRef<int> roots) const;
   /// What the accumulators read, and what the stores or the check read.

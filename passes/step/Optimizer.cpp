@@ -96,7 +96,10 @@ private:
   }
 
   Val stepDense(const Update &update) {
-    Val gradient = withWeightDecay(update.value, update.weights, options.kind == Kind::AdamW ? 0 : update.weightDecay);
+    // New moments that wait for the decision join the update's kernel. Else they would first go to memory.
+    bool waits = maySkip && (options.kind != Kind::Sgd || options.momentum != 0);
+    Val value = waits ? choose(update.isTaken, update.value, fullLike(update.value, 0)) : update.value;
+    Val gradient = withWeightDecay(value, update.weights, options.kind == Kind::AdamW ? 0 : update.weightDecay);
     if (options.kind == Kind::Sgd)
       return options.momentum == 0 ? descend(update.weights, gradient, rate(update)) : momentum(update, gradient);
     return options.kind == Kind::Adagrad ? adagrad(update, gradient) : adam(update, gradient);

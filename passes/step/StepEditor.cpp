@@ -22,7 +22,7 @@ StepEditor::StepEditor(Graph &graph) : builder(graph.body()), body(graph.body())
   for (Value *value : body.inputs())
     inputs[value->name] = value;
   builder.cursor.location = body.terminator().location;
-  builder.cursor.scope = graph.intern("update");
+  builder.cursor.scope = graph.intern(UpdateScope);
   // The two cursors stand before nodes that no pass erases; dead code elimination removes them afterwards.
   top = builder.constant(true, DType::Bool).value()->node();
   if (top != &body.nodes().front())

@@ -8,6 +8,9 @@
 
 namespace gradus {
 
+/// Of the nodes that a `StepEditor` adds.
+inline constexpr StringRef UpdateScope = "update";
+
 inline constexpr StringRef WriteKind = "gradus::write";
 inline constexpr StringRef InitialValueMarker = "gradus::initial_value";
 inline constexpr StringRef InitialCopyMarker = "gradus::initial_copy";

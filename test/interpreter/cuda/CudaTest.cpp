@@ -24,15 +24,13 @@ TEST_F(Cuda, AgreesOnRandomPrograms) {
   for (uint64_t seed = 0; seed < 30; ++seed) {
     Trial trial(Trial::Subject::Passes, seed);
     std::string text = generateProgram(seed, trial.program).text;
-    // The judge does not allow for cuDNN's rounding of a 16-bit convolution before its bias.
-    bool isLow = trial.step.precision.precision != DType::Float || isLowPrecision(trial.program.usualType);
     Job job;
     std::optional<Judge> judge;
     llvm::consumeError(guarded([&] {
       job = trial.program.hasLoss ? Job::training(text, trial.step) : Job::forward(text, trial.step.precision);
       judge = judgeOf(job);
     }));
-    if (!judge || (isLow && StringRef(text).contains("conv")))
+    if (!judge)
       continue;
     ++judged;
     EXPECT_EQ(mismatchOf(job, *judge), "") << "seed " << seed << '\n' << text;

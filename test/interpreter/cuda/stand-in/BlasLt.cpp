@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA chose the names.
@@ -40,6 +41,8 @@ struct Operation {
   int32_t transposeA = CUBLAS_OP_N, transposeB = CUBLAS_OP_N;
   uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   const void *bias = nullptr;
+
+  bool hasRelu() const { return epilogue == CUBLASLT_EPILOGUE_RELU || epilogue == CUBLASLT_EPILOGUE_RELU_BIAS; }
 };
 
 /// Column by column.
@@ -92,7 +95,9 @@ int64_t validate(const Operation &operation, const Layout &a, const Layout &b, c
               (operation.compute == (isDouble ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) ||
                (operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32 && a.type == CUDA_R_32F)),
           "the types are a row of cublasLtMatmul's table");
-  require(operation.epilogue == (operation.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT),
+  require(operation.epilogue == (operation.hasRelu()
+                                     ? (operation.bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU)
+                                     : (operation.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT)),
           "a bias comes with its epilogue");
   return k;
 }
@@ -190,7 +195,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t descriptor,
   trace("product " + std::to_string(d.batch) + "x" + std::to_string(d.columns) + "x" + std::to_string(d.rows) + "x" +
         std::to_string(terms) + " of " + std::to_string(8 * byteSize(a.type)) + " bits" +
         (operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? " tf32" : "") + (operation.bias ? " bias" : "") +
+        (operation.hasRelu() ? " relu" : "") +
         (*std::min_element(algorithm->data, algorithm->data + 4) >= 16 ? ", aligned" : ""));
+  bool keepsNaN = setting("RELU_KEEPS_NAN", 1);
   enqueue(stream, [=] {
     std::memset(workspace, 0xFF, workspaceBytes);
     for (int64_t matrix = 0; matrix < d.batch; ++matrix)
@@ -200,6 +207,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t descriptor,
           for (int64_t term = 0; term < terms; ++term)
             sum += load(A, a.at(matrix, row, term, operation.transposeA), a.type) *
                    load(B, b.at(matrix, term, column, operation.transposeB), b.type);
+          if (operation.hasRelu() && !(keepsNaN && std::isnan(sum)))
+            sum = std::fmax(sum, 0);
           store(D, d.at(matrix, row, column), d.type, sum);
         }
   });

@@ -1,10 +1,8 @@
-#include "test/interpreter/cuda/stand-in/StandIn.h"
+#include "test/interpreter/cuda/stand-in/Dnn.h"
 
-#include <cudnn.h>
-
-#include <array>
+#include <algorithm>
 #include <cstring>
-#include <vector>
+#include <fstream>
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA chose the names.
 
@@ -14,200 +12,228 @@ struct cudnnContext {
   cudaStream_t stream = nullptr;
 };
 
-struct cudnnTensorStruct {
-  cudaDataType type;
-  cudnnTensorFormat_t format;
-  int64_t n, c, h, w;
-
-  int64_t count() const { return n * c * h * w; }
-  int64_t at(int64_t item, int64_t channel, int64_t row, int64_t column) const {
-    return format == CUDNN_TENSOR_NHWC ? ((item * h + row) * w + column) * c + channel
-                                       : ((item * c + channel) * h + row) * w + column;
-  }
-};
-struct cudnnFilterStruct : cudnnTensorStruct {};
-
-struct cudnnConvolutionStruct {
-  std::array<int, 2> padding, stride, dilation;
-  int groups = 1;
-  cudnnMathType_t math = CUDNN_DEFAULT_MATH;
-};
-
 namespace {
 
-using Tensor = cudnnTensorStruct;
-constexpr size_t WorkspaceBytes = 3000;
-/// The only one that is supported and deterministic, though it is ranked last.
-constexpr int GoodAlgorithm = 1;
+constexpr int64_t WorkspaceBytes = 3000;
 
-template <class T> cudnnStatus_t give(T *out, T value) {
-  *out = value;
-  return CUDNN_STATUS_SUCCESS;
-}
-
-template <class T> cudnnStatus_t destroy(T *object) {
-  delete object;
-  return CUDNN_STATUS_SUCCESS;
-}
-
-cudnnStatus_t describe(Tensor *tensor, cudnnDataType_t type, cudnnTensorFormat_t format, int n, int c, int h, int w) {
-  require(type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_HALF || type == CUDNN_DATA_BFLOAT16,
-          "the type computes in float");
-  require(n > 0 && c > 0 && h > 0 && w > 0, "sizes are positive");
-  cudaDataType element = type == CUDNN_DATA_FLOAT ? CUDA_R_32F : type == CUDNN_DATA_HALF ? CUDA_R_16F : CUDA_R_16BF;
-  return give(tensor, {element, format, n, c, h, w});
-}
-
-struct Problem {
-  Tensor x, weight, y;
-  cudnnConvolutionStruct how;
-
-  Problem(Tensor *x, Tensor *weight, Tensor *y, cudnnConvolutionStruct *how)
-      : x(*x), weight(*weight), y(*y), how(*how) {
-    auto count = [&](int axis, int64_t size, int64_t taps) {
-      return 1 + (size + 2 * how->padding[axis] - ((taps - 1) * how->dilation[axis] + 1)) / how->stride[axis];
-    };
-    require(x->type == weight->type && x->type == y->type && x->format == y->format, "types and formats agree");
-    require(x->n == y->n && x->c == weight->c * how->groups && y->c == weight->n && y->c % how->groups == 0 &&
-                y->h == count(0, x->h, weight->h) && y->w == count(1, x->w, weight->w),
-            "the sizes of a convolution fit");
-  }
-
-  template <class Performance> cudnnStatus_t rank(int wanted, int *count, Performance *results) const {
-    using Algorithm = decltype(results->algo);
-    require(wanted >= 3, "the stand-in ranks three algorithms");
-    results[0] = {Algorithm(0), CUDNN_STATUS_SUCCESS, -1, 0, CUDNN_NON_DETERMINISTIC, CUDNN_TENSOR_OP_MATH};
-    results[1] = {Algorithm(2), CUDNN_STATUS_NOT_SUPPORTED, -1, 0, CUDNN_DETERMINISTIC, CUDNN_TENSOR_OP_MATH};
-    results[2] = {Algorithm(GoodAlgorithm), CUDNN_STATUS_SUCCESS, -1, 0, CUDNN_DETERMINISTIC, CUDNN_TENSOR_OP_MATH};
-    *count = setting("CONVOLUTIONS", 1) ? 3 : 2;
-    return static_cast<cudnnStatus_t>(setting("CUDNN_STATUS", CUDNN_STATUS_SUCCESS));
-  }
-
-  /// Calls `visit` with the places in `x`, `weight` and `y` of each multiplication.
-  template <class Visit> void forEachTerm(Visit visit) const {
-    for (int64_t item = 0; item < y.n; ++item)
-      for (int64_t out = 0; out < y.c; ++out)
-        for (int64_t position = 0; position < y.h * y.w; ++position)
-          for (int64_t tap = 0; tap < weight.h * weight.w; ++tap) {
-            int64_t row = position / y.w * how.stride[0] + tap / weight.w * how.dilation[0] - how.padding[0];
-            int64_t column = position % y.w * how.stride[1] + tap % weight.w * how.dilation[1] - how.padding[1];
-            int64_t firstChannel = out / (y.c / how.groups) * weight.c;
-            for (int64_t in = 0; in < weight.c && row >= 0 && row < x.h && column >= 0 && column < x.w; ++in)
-              visit({x.at(item, firstChannel + in, row, column), weight.at(out, in, 0, tap),
-                     y.at(item, out, 0, position)});
-          }
-  }
-
-  /// Computes the tensor number `result` of `x`, `weight` and `y` from the other two.
-  cudnnStatus_t solve(cudnnHandle_t handle, int result, std::array<const void *, 3> data, const void *alpha,
-                      const void *beta, int algorithm, void *workspace, size_t workspaceBytes) const {
-    require(algorithm == GoodAlgorithm, "the algorithm is supported and deterministic");
-    require(load(alpha, 0, CUDA_R_32F) == 1 && load(beta, 0, CUDA_R_32F) == 0, "the stand-in knows no blending");
-    require(workspaceBytes >= WorkspaceBytes, "the workspace is as large as the algorithm asked");
-    requireOnDevice(workspace, workspaceBytes, 16);
-    std::array counts{x.count(), weight.count(), y.count()};
-    for (int tensor : {0, 1, 2})
-      requireOnDevice(data[tensor], counts[tensor] * byteSize(x.type), 16);
-    trace(std::string("convolution to ") + std::array{"x", "weight", "y"}[result] +
-          (how.math == CUDNN_FMA_MATH ? " without tensor cores" : " on tensor cores"));
-    enqueue(handle->stream, [=, *this] {
-      std::memset(workspace, 0xFF, workspaceBytes);
-      std::vector<double> sums(counts[result]);
-      int a = (result + 1) % 3, b = (result + 2) % 3;
-      forEachTerm([&](std::array<int64_t, 3> at) {
-        sums[at[result]] += load(data[a], at[a], x.type) * load(data[b], at[b], x.type);
-      });
-      for (size_t index = 0; index < sums.size(); ++index)
-        store(const_cast<void *>(data[result]), index, x.type, sums[index]);
-    });
-    return CUDNN_STATUS_SUCCESS;
-  }
+struct Engine {
+  cudnnBackendHeurMode_t mode;
+  std::vector<cudnnBackendNumericalNote_t> notes;
+  bool isSound = false;
+  cudnnStatus_t planStatus = CUDNN_STATUS_SUCCESS;
 };
 
-using Descriptor = cudnnTensorDescriptor_t;
-using Filter = cudnnFilterDescriptor_t;
-using How = cudnnConvolutionDescriptor_t;
+/// In the order of the heuristics, which rank the sound ones last.
+const Engine Engines[] = {
+    {CUDNN_HEUR_MODE_A, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}},
+    {CUDNN_HEUR_MODE_A, {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}},
+    {CUDNN_HEUR_MODE_A, {CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION}},
+    {CUDNN_HEUR_MODE_A, {CUDNN_NUMERICAL_NOTE_FFT}},
+    {CUDNN_HEUR_MODE_A, {CUDNN_NUMERICAL_NOTE_WINOGRAD, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4}},
+    {CUDNN_HEUR_MODE_A, {}, false, CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH},
+    {CUDNN_HEUR_MODE_A, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, true},
+    {CUDNN_HEUR_MODE_FALLBACK, {CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP}, true},
+};
+
+Descriptor &as(const void *handle) { return *static_cast<Descriptor *>(const_cast<void *>(handle)); }
+
+size_t widthOf(cudnnBackendAttributeType_t type) {
+  bool isWide = type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE;
+  return isWide ? 8 : type == CUDNN_TYPE_BOOLEAN ? sizeof(bool) : 4;
+}
+
+/// As documented, for the attributes that the stand-in knows.
+cudnnBackendAttributeType_t typeOf(cudnnBackendAttributeName_t name) {
+  switch (name) {
+  case CUDNN_ATTR_TENSOR_DATA_TYPE:
+  case CUDNN_ATTR_POINTWISE_MATH_PREC:
+  case CUDNN_ATTR_CONVOLUTION_COMP_TYPE:
+  case CUDNN_ATTR_MATMUL_COMP_TYPE:
+  case CUDNN_ATTR_REDUCTION_COMP_TYPE: return CUDNN_TYPE_DATA_TYPE;
+  case CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT:
+  case CUDNN_ATTR_TENSOR_DIMENSIONS:
+  case CUDNN_ATTR_TENSOR_STRIDES:
+  case CUDNN_ATTR_TENSOR_UNIQUE_ID:
+  case CUDNN_ATTR_POINTWISE_AXIS:
+  case CUDNN_ATTR_CONVOLUTION_DILATIONS:
+  case CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES:
+  case CUDNN_ATTR_CONVOLUTION_POST_PADDINGS:
+  case CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS:
+  case CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS:
+  case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
+  case CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS: return CUDNN_TYPE_INT64;
+  case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA:
+  case CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA:
+  case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA:
+  case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA:
+  case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA:
+  case CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA: return CUDNN_TYPE_FLOAT;
+  case CUDNN_ATTR_TENSOR_IS_VIRTUAL:
+  case CUDNN_ATTR_TENSOR_IS_BY_VALUE: return CUDNN_TYPE_BOOLEAN;
+  case CUDNN_ATTR_OPERATIONGRAPH_HANDLE:
+  case CUDNN_ATTR_EXECUTION_PLAN_HANDLE: return CUDNN_TYPE_HANDLE;
+  case CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS:
+  case CUDNN_ATTR_VARIANT_PACK_WORKSPACE: return CUDNN_TYPE_VOID_PTR;
+  case CUDNN_ATTR_POINTWISE_MODE: return CUDNN_TYPE_POINTWISE_MODE;
+  case CUDNN_ATTR_CONVOLUTION_CONV_MODE: return CUDNN_TYPE_CONVOLUTION_MODE;
+  case CUDNN_ATTR_REDUCTION_OPERATOR: return CUDNN_TYPE_REDUCTION_OPERATOR_TYPE;
+  case CUDNN_ATTR_ENGINEHEUR_MODE: return CUDNN_TYPE_HEUR_MODE;
+  case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE: return CUDNN_TYPE_NUMERICAL_NOTE;
+  default: return CUDNN_TYPE_BACKEND_DESCRIPTOR;
+  }
+}
+
+/// `[kind, [name, type, elements], ...]`, with no handles.
+std::string toJson(const Descriptor &descriptor) {
+  std::string text = "[" + std::to_string(descriptor.kind);
+  for (const auto &[name, attribute] : descriptor.attributes) {
+    std::string elements;
+    for (int64_t element : attribute.elements)
+      elements += "," + std::to_string(element);
+    for (const auto &part : attribute.parts)
+      elements += "," + toJson(*part);
+    if (attribute.type != CUDNN_TYPE_HANDLE)
+      text += ",[" + std::to_string(name) + "," + std::to_string(attribute.type) + ",[" + elements.substr(1) + "]]";
+  }
+  return text + "]";
+}
+
+std::vector<Descriptor> propose(const Descriptor &heuristics) {
+  const Descriptor::Attribute &graph = heuristics[CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH];
+  bool hasSound = setting(recognize(*graph.parts[0]).starts_with("attention") ? "ATTENTION" : "CONVOLUTIONS", 1);
+  std::vector<Descriptor> configs;
+  for (const Engine &engine : Engines) {
+    if (engine.mode != heuristics.number(CUDNN_ATTR_ENGINEHEUR_MODE) || (engine.isSound && !hasSound))
+      continue;
+    Descriptor described{CUDNN_BACKEND_ENGINE_DESCRIPTOR,
+                         {{CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph},
+                          {CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {CUDNN_TYPE_INT64, {&engine - Engines}}},
+                          {CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                           {CUDNN_TYPE_NUMERICAL_NOTE, Longs(engine.notes.begin(), engine.notes.end())}}},
+                         true};
+    Descriptor::Attribute attribute{CUDNN_TYPE_BACKEND_DESCRIPTOR, {}, {std::make_shared<Descriptor>(described)}};
+    configs.push_back({CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, {{CUDNN_ATTR_ENGINECFG_ENGINE, attribute}}, true});
+  }
+  return configs;
+}
+
+const Descriptor &engineOf(const Descriptor &plan) {
+  return plan.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).part(CUDNN_ATTR_ENGINECFG_ENGINE);
+}
 
 } // namespace
 
+const Descriptor::Attribute &Descriptor::operator[](cudnnBackendAttributeName_t name) const {
+  require(attributes.contains(name), "a descriptor has its required attributes");
+  return attributes.at(name);
+}
+
 const char *cudnnGetErrorString(cudnnStatus_t) { return "the stand-in refuses"; }
 void cudnnGetLastErrorString(char *, size_t) {}
+size_t cudnnGetVersion() { return setting("CUDNN_VERSION", CUDNN_VERSION); }
 size_t cudnnGetCudartVersion() { return CUDA_VERSION; }
-cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) { return give(handle, new cudnnContext); }
-cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { return destroy(handle); }
-cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) { return give(&handle->stream, stream); }
 
-cudnnStatus_t cudnnCreateTensorDescriptor(Descriptor *tensor) { return give(tensor, new Tensor); }
-cudnnStatus_t cudnnDestroyTensorDescriptor(Descriptor tensor) { return destroy(tensor); }
-cudnnStatus_t cudnnSetTensor4dDescriptor(Descriptor tensor, cudnnTensorFormat_t format, cudnnDataType_t type, int n,
-                                         int c, int h, int w) {
-  return describe(tensor, type, format, n, c, h, w);
-}
-cudnnStatus_t cudnnCreateFilterDescriptor(Filter *filter) { return give(filter, new cudnnFilterStruct); }
-cudnnStatus_t cudnnDestroyFilterDescriptor(Filter filter) { return destroy(filter); }
-cudnnStatus_t cudnnSetFilter4dDescriptor(Filter filter, cudnnDataType_t type, cudnnTensorFormat_t format, int k, int c,
-                                         int h, int w) {
-  return describe(filter, type, format, k, c, h, w);
+cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
+  *handle = new cudnnContext;
+  return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnCreateConvolutionDescriptor(How *how) { return give(how, new cudnnConvolutionStruct); }
-cudnnStatus_t cudnnDestroyConvolutionDescriptor(How how) { return destroy(how); }
-cudnnStatus_t cudnnSetConvolution2dDescriptor(How how, int padH, int padW, int u, int v, int dilationH, int dilationW,
-                                              cudnnConvolutionMode_t mode, cudnnDataType_t compute) {
-  require(mode == CUDNN_CROSS_CORRELATION && compute == CUDNN_DATA_FLOAT, "the stand-in only correlates in float");
-  return give(how, {{padH, padW}, {u, v}, {dilationH, dilationW}});
-}
-cudnnStatus_t cudnnSetConvolutionGroupCount(How how, int groups) { return give(&how->groups, groups); }
-cudnnStatus_t cudnnSetConvolutionMathType(How how, cudnnMathType_t math) { return give(&how->math, math); }
-
-cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t, Descriptor x, Filter weight, How how, Descriptor y,
-                                                     int wanted, int *count, cudnnConvolutionFwdAlgoPerf_t *results) {
-  return Problem(x, weight, y, how).rank(wanted, count, results);
-}
-cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t, Filter weight, Descriptor y, How how,
-                                                          Descriptor x, int wanted, int *count,
-                                                          cudnnConvolutionBwdDataAlgoPerf_t *results) {
-  return Problem(x, weight, y, how).rank(wanted, count, results);
-}
-cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t, Descriptor x, Descriptor y, How how,
-                                                            Filter weight, int wanted, int *count,
-                                                            cudnnConvolutionBwdFilterAlgoPerf_t *results) {
-  return Problem(x, weight, y, how).rank(wanted, count, results);
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  delete handle;
+  return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t, Descriptor, Filter, How, Descriptor,
-                                                      cudnnConvolutionFwdAlgo_t, size_t *bytes) {
-  return give(bytes, WorkspaceBytes);
-}
-cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t, Filter, Descriptor, How, Descriptor,
-                                                           cudnnConvolutionBwdDataAlgo_t, size_t *bytes) {
-  return give(bytes, WorkspaceBytes);
-}
-cudnnStatus_t cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t, Descriptor, Descriptor, How, Filter,
-                                                             cudnnConvolutionBwdFilterAlgo_t, size_t *bytes) {
-  return give(bytes, WorkspaceBytes);
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha, Descriptor x, const void *xData,
-                                      Filter weight, const void *weightData, How how,
-                                      cudnnConvolutionFwdAlgo_t algorithm, void *workspace, size_t bytes,
-                                      const void *beta, Descriptor y, void *yData) {
-  return Problem(x, weight, y, how)
-      .solve(handle, 2, {xData, weightData, yData}, alpha, beta, algorithm, workspace, bytes);
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t kind, cudnnBackendDescriptor_t *handle) {
+  *handle = new Descriptor{kind};
+  return CUDNN_STATUS_SUCCESS;
 }
-cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void *alpha, Filter weight,
-                                           const void *weightData, Descriptor y, const void *yData, How how,
-                                           cudnnConvolutionBwdDataAlgo_t algorithm, void *workspace, size_t bytes,
-                                           const void *beta, Descriptor x, void *xData) {
-  return Problem(x, weight, y, how)
-      .solve(handle, 0, {xData, weightData, yData}, alpha, beta, algorithm, workspace, bytes);
+
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t handle) {
+  delete &as(handle);
+  return CUDNN_STATUS_SUCCESS;
 }
-cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void *alpha, Descriptor x, const void *xData,
-                                             Descriptor y, const void *yData, How how,
-                                             cudnnConvolutionBwdFilterAlgo_t algorithm, void *workspace, size_t bytes,
-                                             const void *beta, Filter weight, void *weightData) {
-  return Problem(x, weight, y, how)
-      .solve(handle, 1, {xData, weightData, yData}, alpha, beta, algorithm, workspace, bytes);
+
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t count, const void *elements) {
+  require(!as(handle).isFinal && type == typeOf(name) && count > 0, "an attribute is set in time, with its type");
+  Descriptor::Attribute &attribute = as(handle).attributes[name] = {type};
+  for (int64_t index = 0; index < count; ++index)
+    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+      attribute.parts.push_back(std::make_shared<Descriptor>(as(static_cast<void *const *>(elements)[index])));
+      require(attribute.parts.back()->isFinal, "a descriptor is finalized before another refers to it");
+    } else {
+      std::memcpy(&attribute.elements.emplace_back(), static_cast<const char *>(elements) + index * widthOf(type),
+                  widthOf(type));
+    }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
+  Descriptor &descriptor = as(handle);
+  cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
+  if (descriptor.kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
+    require(descriptor.number(CUDNN_ATTR_OPERATIONGRAPH_HANDLE), "a graph has a handle");
+    std::string name = recognize(descriptor);
+    if (const char *path = std::getenv("CUDA_STAND_IN_GRAPHS"))
+      std::ofstream(path, std::ios::app) << "[\"" + name + "\"," + toJson(descriptor) + "]\n";
+  } else if (descriptor.kind == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR) {
+    Descriptor::Attribute results{CUDNN_TYPE_BACKEND_DESCRIPTOR};
+    for (const Descriptor &config : propose(descriptor))
+      results.parts.push_back(std::make_shared<Descriptor>(config));
+    descriptor.attributes[CUDNN_ATTR_ENGINEHEUR_RESULTS] = results;
+    status = static_cast<cudnnStatus_t>(setting("CUDNN_STATUS", CUDNN_STATUS_SUCCESS));
+  } else if (descriptor.kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+    require(descriptor.number(CUDNN_ATTR_EXECUTION_PLAN_HANDLE), "a plan has a handle");
+    descriptor.attributes[CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE] = {CUDNN_TYPE_INT64, {WorkspaceBytes}};
+    status = Engines[engineOf(descriptor).number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)].planStatus;
+  }
+  descriptor.isFinal = status == CUDNN_STATUS_SUCCESS;
+  return status;
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t wanted, int64_t *count,
+                                       void *elements) {
+  require(as(handle).isFinal && type == typeOf(name), "an attribute is read after finalizing, with its type");
+  const Descriptor::Attribute &attribute = as(handle)[name];
+  *count = attribute.elements.size() + attribute.parts.size();
+  for (int64_t index = 0; index < std::min(wanted, *count); ++index)
+    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+      Descriptor &given = as(static_cast<void **>(elements)[index]);
+      require(given.kind == attribute.parts[index]->kind, "the caller has created the descriptors that it reads");
+      given = *attribute.parts[index];
+    } else {
+      std::memcpy(static_cast<char *>(elements) + index * widthOf(type), &attribute.elements[index], widthOf(type));
+    }
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t pack) {
+  require(as(plan).isFinal && as(pack).isFinal, "a plan and its variant pack are finalized");
+  const Descriptor &graph = engineOf(as(plan)).part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH);
+  const Engine &engine = Engines[engineOf(as(plan)).number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)];
+  require(engine.isSound, "the engine is deterministic and exact");
+  auto *workspace = reinterpret_cast<void *>(as(pack).number(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
+  requireOnDevice(workspace, WorkspaceBytes, 128);
+  const Longs &ids = as(pack)[CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS].elements;
+  const Longs &pointers = as(pack)[CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS].elements;
+  std::map<int64_t, void *> pointersById;
+  for (size_t index = 0; index < ids.size(); ++index)
+    pointersById[ids[index]] = reinterpret_cast<void *>(pointers.at(index));
+  require(pointersById.size() == pointers.size(), "each pointer has an id of its own");
+
+  bool usesTensorCores = engine.notes[0] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+  trace(recognize(graph) + (usesTensorCores ? " on tensor cores" : " without tensor cores"));
+  enqueue(handle->stream, [=, work = bindGraph(graph, pointersById)] {
+    std::memset(workspace, 0xFF, WorkspaceBytes);
+    work();
+  });
+  return CUDNN_STATUS_SUCCESS;
 }
 
 // NOLINTEND(readability-identifier-naming)
