@@ -35,12 +35,17 @@ bool computesLoss(const Node &node) {
   });
 }
 
+bool optsOut(const Node &node) {
+  const Literal *autocast = node.attribute("autocast");
+  return autocast && autocast->scalar() && !autocast->scalar()->toBool();
+}
+
 class Caster {
 public:
   Caster(const MixedPrecisionOptions &options, Level level) : options(options), level(level) {}
 
   void operator()(const Node &node, const Operator &op, Arg::List &args) const {
-    if (op.name().starts_with("gradus::") ||
+    if (op.name().starts_with("gradus::") || optsOut(node) ||
         llvm::none_of(op.schema.results, [](const Parameter &result) { return isTensorParameter(result.type); }))
       return;
     SmallVector<Arg *> operands;

@@ -29,9 +29,11 @@ int64_t budgetFor(const Graph &graph) {
 /// How to export a model so that a node whose meaning is not in the text goes away; else empty.
 StringRef remedyFor(StringRef kind) {
   if (kind == "prim::CallMethod" || kind == "prim::CallFunction")
-    return "the body that this calls is not in the text; print the model's `inlined_graph`, not its `graph`";
+    return "the body that this calls is not in the text; export with gradus.export, or print the model's "
+           "`inlined_graph`, not its `graph`";
   if (kind.starts_with("^") || kind == "prim::PythonOp")
-    return "this calls Python, which Gradus cannot run; write the function with PyTorch's operators and export again";
+    return "this calls Python, which Gradus cannot run; write the function with PyTorch's operators, and export with "
+           "gradus.export";
   return "";
 }
 
@@ -217,8 +219,8 @@ Item Specializer::constant(const Literal &literal, const Type &type) {
   }
   if (const Literal::Opaque *opaque = literal.opaque()) {
     if (opaque->text == "<Tensor>")
-      fail(builder, "PyTorch did not print this tensor's elements; make it a parameter or a buffer (register_buffer), "
-                    "do not freeze the model, and export again");
+      fail(builder, "PyTorch did not print this tensor's elements; export with gradus.export, or make it a parameter "
+                    "or a buffer (register_buffer) and do not freeze the model");
     // An enum's member is only ever compared.
     if (type.is(Type::Kind::Enum))
       return Item::string(opaque->text);

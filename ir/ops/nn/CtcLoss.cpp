@@ -31,7 +31,9 @@ Val lengthsOf(Builder &builder, const Arg &given, int64_t batch, int64_t longest
 
 /// A row of at most `longest` labels for each sequence, from padded rows or from all labels in one vector.
 Val labelRows(Val targets, Val lengths, int64_t longest) {
-  Dim batch = lengths.size(0), width = minimum(targets.size(-1), longest);
+  // Labels that a mask has picked would leave every size of the recursion to the data.
+  bool isPicked = targets.rank() == 1 && !targets.type().isStatic();
+  Dim batch = lengths.size(0), width = isPicked ? longest : minimum(targets.size(-1), longest);
   if (targets.rank() == 2) {
     requireEqualAxes(targets, 0, lengths, 0);
     return slice(targets, 1, 0, width);
@@ -76,7 +78,9 @@ Val ctcLoss(Val input, Val targets, Arg inputLengthList, Arg targetLengthList, i
   if (blank < 0 || blank >= classes)
     fail(input, "the blank is {0}, but {1} has {2} classes", blank, input, classes);
   Val inputLengths = lengthsOf(builder, inputLengthList, batch, steps, "input length");
-  Val targetLengths = lengthsOf(builder, targetLengthList, batch, targets.extent(-1), "target length");
+  // `labelRows` checks the lengths of labels that a mask has picked, by their sum.
+  int64_t longest = targets.rank() == 1 && !targets.type().isStatic() ? INT32_MAX : targets.extent(-1);
+  Val targetLengths = lengthsOf(builder, targetLengthList, batch, longest, "target length");
 
   Val labels = labelRows(convert(targets, DType::Long), targetLengths, steps);
   labels = checkIndex(where(indicesAlong(labels, 1) < targetLengths, labels, blank), classes, "label");

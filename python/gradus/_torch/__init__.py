@@ -1,0 +1,1 @@
+"""All that needs PyTorch. The rest of the package imports this only when it is given a PyTorch model."""
