@@ -31,9 +31,16 @@ def through_c(gradus: Gradus, scratch: Path) -> list[str]:
     return [str(scratch / "step")]
 
 
+def through_python(gradus: Gradus, _scratch: Path) -> list[str]:
+    """Needs a build with GRADUS_BUILD_PYTHON."""
+    python = subprocess.check_output(HERE.parent / ".ci/python-environment", text=True).strip()
+    path = f"PYTHONPATH={gradus.tools.resolve().parent}/python"
+    return ["env", path, python, "-B", str(HERE / "step_through.py"), json.dumps(gradus.spec)]
+
+
 # Each gives a command that takes FOLDER ROWS CHECKED CHUNK CHUNKS OPTION... and cycles through the data's batches. It
 # prints JSON: the first CHECKED `losses`, and as `step_s` the time of a step in each of CHUNKS runs of CHUNK steps.
-INTERFACES: dict[str, Callable[[Gradus, Path], list[str]]] = {"c": through_c}
+INTERFACES: dict[str, Callable[[Gradus, Path], list[str]]] = {"c": through_c, "python": through_python}
 
 
 def measure(gradus: Gradus, commands: dict[str, list[str]], rounds: int) -> tuple[float, dict[str, float]]:

@@ -42,7 +42,7 @@ class Trainer:
             raise TypeError(
                 "a graph has its loss in it and takes an optimizer's name; `loss` and torch.optim need a module"
             )
-        weakref.finalize(self, self._driver.close).atexit = False
+        weakref.finalize(self, self._driver.close).atexit = False  # type: ignore[misc]
 
     def step(self, /, *batch: Any, **named: Any) -> float:
         """Trains on one batch, given as the model takes it, and returns the loss from before the update."""

@@ -62,6 +62,8 @@ class ModuleDriver(Driver):
     def __init__(self, model: nn.Module, optimizer: Any, loss: Loss | None, options: dict[str, Any]) -> None:
         if not isinstance(model, nn.Module):
             raise TypeError(f"the model must be a torch.nn.Module or a path, but it is a {type(model).__name__}")
+        if sources := options.keys() & {"params", "buffers", "init", "fork"}:
+            raise TypeError(f"a module brings its own tensors, so it takes no {min(sources)}; use load_state_dict")
         # What `torch.compile` wraps.
         self._model: nn.Module = getattr(model, "_orig_mod", model)
         self._loss, self._roots = loss, roots_of(self._model, loss)
@@ -79,8 +81,6 @@ class ModuleDriver(Driver):
             arrays[name not in self._tensors.parameters][name] = shared(tensor)
         super().__init__(Session(Graph.parse("graph():\n  return ()", GRAPH_NAME), settings, *arrays))
         self._loan = Loan(self.session, self.lock, held, lends=not self._is_script)
-        if options.keys() & {"params", "buffers", "init", "fork"}:
-            self.return_weights(everything=False)
 
         self._capture: Capture | None = None
         self._text = ""

@@ -37,6 +37,8 @@ class Follower:
         self._bases = [float(group.get("initial_lr", group["lr"])) for group in optimizer.param_groups]
         self._rate = self._bases[0]
         self._snapshot: Snapshot | None = None
+        # `load_state_dict` replaces the groups.
+        self._first = optimizer.param_groups[0]
         # Or a scheduler would warn that it steps before the optimizer has.
         optimizer._opt_called = True
 

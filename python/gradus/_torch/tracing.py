@@ -161,13 +161,14 @@ class Tracer:
     def _keep_assignments(self, before: Mapping[str, Any], watcher: Watcher, earlier: Collection[str]) -> list[str]:
         """Turns `self.state = new` into a write. Returns the other assignments, and refuses one that is made again."""
         buffers = {dotted(path, key) for path, module in self._modules.items() for key in module._buffers}
-        writes, others = [], []
+        writes: list[tuple[Tensor, Tensor]] = []
+        others = []
         for name, new in self._state().items():
-            old = before.get(name)
+            old: Any = before.get(name)
             if new is old or not isinstance(new, Tensor | int | float):
                 continue
             is_state = isinstance(old, Tensor) and (name in buffers or id(old) in watcher.operands)
-            if is_state and name not in earlier and _are_alike(old, new):
+            if is_state and name not in earlier and isinstance(new, Tensor) and _are_alike(old, new):
                 writes.append((old, new.detach().clone()))
             elif isinstance(new, Tensor) or type(old) is not type(new) or old != new:
                 if (is_state or name in earlier) and (is_state or not isinstance(new, Tensor)):
@@ -183,8 +184,8 @@ class Tracer:
         return others
 
 
-def _are_alike(old: Tensor, new: object) -> bool:
+def _are_alike(old: Tensor, new: Tensor) -> bool:
     def sizes(tensor: Tensor) -> list[Any]:
         return [size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size) for size in tensor.shape]
 
-    return isinstance(new, Tensor) and new.dtype == old.dtype and sizes(new) == sizes(old)
+    return bool(new.dtype == old.dtype and sizes(new) == sizes(old))

@@ -1,7 +1,7 @@
 """Turns a traced program into nodes."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -66,7 +66,7 @@ class Translator:
         self._decomposing: list[OpOverload] = []
         # What follows from buffers and integers alone, such as a table of positions.
         self._exact: set[Value] = set()
-        self._regions = {
+        self._regions: dict[str, Callable[..., Any]] = {
             "cond": self._cond,
             "while_loop": self._while_loop,
             "wrap_with_set_grad_enabled": self._with_grad_mode,
