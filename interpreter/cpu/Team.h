@@ -13,12 +13,11 @@ public:
   explicit Team(unsigned size) : threadCount(size) {}
 
   unsigned size() const { return threadCount; }
-  /// Calls `work` with each index below `count`, 0 on the calling thread, and waits for all. `work` must not throw.
+  /// Calls `work` with each index below `count`, 0 on the calling thread, and waits for all. `work` must not throw,
+  /// nor wait for another index.
   void run(unsigned count, function_ref<void(unsigned)> work) {
     lend(count, [&](runtime::Team &lent) { lent.run(count, work); });
   }
-  /// Within `work`: waits until every thread of the call is here.
-  void barrier() { threads.barrier(); }
   /// Gives `user` a team of at least `count`, or throws a `Diagnostic`. Callers take turns, unless `count` is 1.
   void lend(unsigned count, function_ref<void(runtime::Team &)> user);
 

@@ -48,14 +48,6 @@ struct Worker {
   Stopwatch *stopwatch;
   std::byte **slots;
 
-  template <class Work> void timed(int32_t launch, Work work) const {
-    if (stopwatch)
-      stopwatch->start(launch);
-    work();
-    if (stopwatch)
-      stopwatch->stop();
-  }
-
   void call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
             int64_t partEnd) const {
     std::byte *own = frame.scratch + thread * frame.scratchPerThread, **slot = slots;
@@ -85,20 +77,34 @@ struct Worker {
     unsigned share = thread / group.columnThreads;
     int64_t begin = group.parts * share / group.rowThreads, end = group.parts * (share + 1) / group.rowThreads;
     for (int64_t part = begin; part < end; part += group.chunk)
-      for (const Call &next : frame.tables[group.calls])
-        timed(next.launch, [&] { call(next, group, thread, begin, part, min(part + group.chunk, end)); });
+      for (const Call &next : frame.tables[group.calls]) {
+        if (stopwatch)
+          stopwatch->start(next.launch);
+        call(next, group, thread, begin, part, min(part + group.chunk, end));
+        if (stopwatch)
+          stopwatch->stop();
+      }
   }
 
-  void run(Team &team, unsigned index, unsigned count) const {
+  /// Runs the groups from `first` up to a barrier. Gives the one after that, or 0 at the end.
+  uint32_t runPhase(uint32_t first, unsigned index, unsigned count) const {
     FlushSubnormals mode(frame.flushesSubnormals);
-    for (const Group &group : frame.tables[region.groups]) {
-      if (group.needsBarrier && count > 1)
-        timed(Stopwatch::Wait, [&] { team.barrier(); });
+    if (stopwatch && first)
+      stopwatch->stop();
+    Span<Group> groups = frame.tables[region.groups];
+    for (uint32_t number = first; number < groups.size; ++number) {
+      const Group &group = groups[number];
+      if (group.needsBarrier && count > 1 && number > first) {
+        if (stopwatch)
+          stopwatch->start(Stopwatch::Wait);
+        return number;
+      }
       if (group.isGuarded && firstFailedCheck(region, frame))
-        return;
+        break;
       for (unsigned thread = index; thread < group.rowThreads * group.columnThreads; thread += count)
         runShare(group, thread);
     }
+    return 0;
   }
 };
 
@@ -108,10 +114,12 @@ FailedCheck run(const Region &region, const Frame &frame, Team &team, unsigned t
   for (const Address &report : frame.tables[region.reports])
     *reinterpret_cast<int64_t *>(locate(frame, report)) = 0;
   threads = min(threads, region.threads);
-  team.run(threads, [&region, &frame, &team, threads](unsigned index) {
+  // On a cache line of its own, since all threads read it in every phase.
+  alignas(64) auto work = [&region, &frame, threads](unsigned index, uint32_t first) {
     auto **slots = static_cast<std::byte **>(__builtin_alloca(region.maxSlots * sizeof(std::byte *)));
-    Worker{region, frame, index == 0 ? frame.stopwatch : nullptr, slots}.run(team, index, threads);
-  });
+    return Worker{region, frame, index == 0 ? frame.stopwatch : nullptr, slots}.runPhase(first, index, threads);
+  };
+  team.runPhases(threads, work);
   if (FailedCheck failure = firstFailedCheck(region, frame))
     return failure;
   for (const Copy &copy : frame.tables[region.copies])

@@ -91,10 +91,4 @@ struct FailedCheck {
 /// bits. After a failed check the captured values are as they were.
 FailedCheck run(const Region &region, const Frame &frame, Team &team, unsigned threads);
 
-/// Stores a pointer unless it is there already: other threads keep what is not written in their caches.
-template <class Pointer> void refresh(Pointer &pointer, Pointer value) {
-  if (pointer != value)
-    pointer = value;
-}
-
 } // namespace gradus::runtime

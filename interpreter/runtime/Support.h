@@ -14,6 +14,12 @@ template <class T> void exchangeValues(T &a, T &b) {
   b = first;
 }
 
+/// Stores a value unless it is there already: other threads keep what is not written in their caches.
+template <class T> void refresh(T &place, T value) {
+  if (place != value)
+    place = value;
+}
+
 template <class T> struct Span {
   const T *data = nullptr;
   int64_t size = 0;
