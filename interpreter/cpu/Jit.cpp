@@ -1,6 +1,7 @@
 #include "interpreter/cpu/Jit.h"
 
 #include "interpreter/cpu/KernelCache.h"
+#include "interpreter/cpu/LoopAddresses.h"
 #include "interpreter/cpu/StageEmitter.h"
 #include "interpreter/cpu/Team.h"
 
@@ -23,6 +24,8 @@ llvm::orc::JITTargetMachineBuilder describeTarget(const Machine &machine) {
   llvm::orc::JITTargetMachineBuilder builder{llvm::Triple(llvm::sys::getProcessTriple())};
   builder.setCPU(machine.cpu)
       .setFeatures(machine.features)
+      // The default level adds a second scheduling pass, which does nothing for a processor that reorders.
+      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
       .setRelocationModel(llvm::Reloc::PIC_)
       .setCodeModel(llvm::CodeModel::Small);
   return builder;
@@ -39,6 +42,9 @@ std::string compileObject(ArrayRef<const Stage *> stages, ArrayRef<size_t> numbe
   module.setTargetTriple(generator->getTargetTriple().str());
   for (size_t number : numbers)
     emitStage(module, nameOf(number), *stages[number], machine);
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      hoistLoopAddresses(function);
   return throwIf(llvm::orc::SimpleCompiler(*generator)(module))->getBuffer().str();
 }
 
