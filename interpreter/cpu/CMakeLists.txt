@@ -2,7 +2,8 @@ llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen)
 gradus_layer(cpu EMITS_CODE USES gradus_codegen gradus_reference gradus_runtime ${llvm_libraries})
 
 # Cached kernels are keyed by the sources that emit them, so that no edit can meet stale machine code.
-file(GLOB emitter_sources *.cpp *.h ../codegen/*.cpp ../codegen/*.h ${PROJECT_SOURCE_DIR}/passes/kernels/Stage.*)
+file(GLOB emitter_sources *.cpp *.h ../codegen/*.cpp ../codegen/*.h ../runtime/Kernel.h ../../passes/kernels/Index.*
+                          ../../passes/kernels/SharedPacking.* ../../passes/kernels/Stage.* ../../passes/kernels/Target.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${emitter_sources})
 set(emitter_hash "")
 foreach(source IN LISTS emitter_sources)

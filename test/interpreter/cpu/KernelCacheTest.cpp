@@ -7,8 +7,10 @@
 
 #include <gtest/gtest.h>
 
+#include <fcntl.h>
 #include <filesystem>
 #include <fstream>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -100,6 +102,43 @@ TEST_F(KernelCacheTest, TheBackendNeedsNoWritableFolder) {
   // Nobody, not even root, can make a folder inside a file.
   ScopedVariable unwritable("GRADUS_CACHE_DIR", (entries().at(0) / "kernels").string());
   EXPECT_EQ(runAGraph(), first);
+}
+
+TEST_F(KernelCacheTest, PastItsBoundItDropsTheEntriesUsedLongestAgoAndNothingElse) {
+  auto plant = [&](const char *name, time_t usedAt) {
+    std::ofstream(folder / name).close();
+    fs::resize_file(folder / name, 100 << 20);
+    timespec times[] = {{usedAt, 0}, {usedAt, 0}};
+    ASSERT_EQ(utimensat(AT_FDCWD, (folder / name).c_str(), times, 0), 0);
+  };
+  plant("the-user's", 1000);
+  plant("llvmcache-b", 2000);
+  plant("llvmcache-c", 3000);
+  plant("llvmcache-a", 4000);
+  KernelCache("one").write(objects);
+  EXPECT_EQ(KernelCache("one").read(), objects);
+  EXPECT_EQ(entries().size(), 3);
+  EXPECT_FALSE(fs::exists(folder / "llvmcache-b"));
+  EXPECT_TRUE(fs::exists(folder / "the-user's"));
+}
+
+TEST_F(KernelCacheTest, TheBackendNeedsNoWritableHome) {
+  Observations first = runAGraph();
+  ScopedVariable unset("GRADUS_CACHE_DIR", "");
+  // Nobody, not even root, can write there.
+  ScopedVariable home("HOME", "/proc/self"), cacheHome("XDG_CACHE_HOME", "/proc/self/.cache");
+  EXPECT_EQ(runAGraph(), first);
+  KernelCache("one").write(objects);
+  EXPECT_EQ(KernelCache("one").read(), std::nullopt);
+}
+
+TEST_F(KernelCacheTest, TheBackendPassesOverAFolderInAnEntrysPlace) {
+  Observations first = runAGraph();
+  fs::path entry = entries().at(0);
+  fs::remove(entry);
+  fs::create_directory(entry);
+  EXPECT_EQ(runAGraph(), first);
+  EXPECT_EQ(entries().size(), 1);
 }
 
 TEST_F(KernelCacheTest, ProcessesThatWriteAtOnceSeeOnlyWholeEntries) {
