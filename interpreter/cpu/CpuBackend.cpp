@@ -4,13 +4,22 @@
 #include "interpreter/cpu/Flow.h"
 #include "interpreter/cpu/Region.h"
 #include "interpreter/cpu/Team.h"
+#include "ir/Memory.h"
 #include "ir/Pages.h"
 #include "passes/kernels/Fuse.h"
 
+#include <future>
 #include <map>
 
 namespace gradus {
 namespace {
+
+/// Threads that first touched a huge page together in a step would each clear one, and all but one for nothing.
+void populate(std::byte *arena, int64_t bytes, Team &team) {
+  constexpr int64_t MinBytesPerThread = 4 << 20;
+  if (unsigned count = std::min<int64_t>(team.size(), bytes / MinBytesPerThread); count > 1)
+    team.run(count, [&](unsigned index) { touchMemory(arena + bytes / count * index, bytes / count); });
+}
 
 class CpuProgram : public Program {
 public:
@@ -19,6 +28,10 @@ public:
       : graph(std::move(fused)), state(state), team(team) {
     if (options.profile)
       profiler.emplace();
+    // The other cores move the state while this one plans.
+    std::future<void> placing =
+        std::async(team.size() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred,
+                   [&] { state.place(layouts, team); });
     SmallVector<const Stage *> stages;
     WorkspaceSize size;
     graph->body().walk([&](const Node &node) {
@@ -36,7 +49,8 @@ public:
     for (auto &[node, bound] : regions)
       bound.region->prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
 
-    state.place(layouts, team);
+    placing.get();
+    populate(workspace.arena, size.arena, team);
     for (const Value *input : graph->body().inputs()) {
       if (!state.contains(input->name))
         feedPositions.push_back(inputs.size());
