@@ -4,7 +4,6 @@
 #include "ir/Operator.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Support/StringSaver.h"
 
 namespace gradus {
@@ -131,16 +130,18 @@ void Node::erase() {
 
 SmallVector<Value *> Node::capturedValues() const {
   llvm::SmallSetVector<Value *, 8> captured;
-  llvm::SmallPtrSet<const Block *, 4> inside;
+  // A node sees only the values of the blocks around it.
+  SmallVector<const Block *> around;
   auto visit = [&](auto &self, const Node &node) -> void {
     for (Value *input : node.inputs())
-      if (!inside.contains(input->block()))
+      if (!llvm::is_contained(llvm::reverse(around), input->block()))
         captured.insert(input);
     for (const Block *block : node.blocks()) {
-      inside.insert(block);
+      around.push_back(block);
       for (const Node &child : block->nodes())
         self(self, child);
       self(self, block->terminator());
+      around.pop_back();
     }
   };
   visit(visit, *this);

@@ -39,7 +39,7 @@ private:
   }
 
   bool accept(StringRef token) {
-    rest = rest.ltrim();
+    rest = rest.drop_while(llvm::isSpace);
     return rest.consume_front(token);
   }
 
@@ -49,7 +49,7 @@ private:
   }
 
   StringRef take(function_ref<bool(char)> belongs) {
-    rest = rest.ltrim();
+    rest = rest.drop_while(llvm::isSpace);
     StringRef token = rest.take_while(belongs);
     rest = rest.drop_front(token.size());
     return token;

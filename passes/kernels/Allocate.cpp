@@ -3,6 +3,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <map>
+#include <set>
 
 namespace gradus {
 namespace {
@@ -15,49 +16,70 @@ struct Lease {
   int last;
 };
 
-/// Best fit, in order of time. Gives the bytes needed in all.
-int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
+/// Hands out ranges of bytes by best fit.
+class Heap {
+public:
+  int64_t size() const { return end; }
 
+  int64_t take(int64_t bytes) {
+    auto fitting = holesBySize.lower_bound({bytes, 0});
+    auto hole = fitting != holesBySize.end() ? holes.find(fitting->second) : holes.end();
+    if (hole == holes.end() && !holes.empty() && holes.rbegin()->first + holes.rbegin()->second == end)
+      --hole;
+    auto [offset, available] = hole == holes.end() ? Hole(end, 0) : remove(hole);
+    if (available > bytes)
+      add({offset + bytes, available - bytes});
+    end = std::max(end, offset + bytes);
+    return offset;
+  }
+
+  void release(int64_t offset, int64_t bytes) {
+    if (auto after = holes.find(offset + bytes); after != holes.end())
+      bytes += remove(after).second;
+    auto before = holes.lower_bound(offset);
+    if (before != holes.begin() && std::prev(before)->first + std::prev(before)->second == offset) {
+      Hole joined = remove(std::prev(before));
+      return add({joined.first, joined.second + bytes});
+    }
+    add({offset, bytes});
+  }
+
+private:
+  /// Its offset and its size.
+  using Hole = std::pair<int64_t, int64_t>;
+
+  void add(Hole hole) {
+    holes.insert(hole);
+    holesBySize.emplace(hole.second, hole.first);
+  }
+
+  Hole remove(std::map<int64_t, int64_t>::iterator place) {
+    Hole hole = *place;
+    holes.erase(place);
+    holesBySize.erase({hole.second, hole.first});
+    return hole;
+  }
+
+  std::map<int64_t, int64_t> holes;
+  std::set<std::pair<int64_t, int64_t>> holesBySize;
+  int64_t end = 0;
+};
+
+/// Goes in order of time. Gives the bytes needed in all.
+int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
   llvm::stable_sort(
       leases, [](const Lease &a, const Lease &b) { return std::pair(a.first, b.bytes) < std::pair(b.first, a.bytes); });
-  std::map<int64_t, int64_t> holes;                       // Offset to size.
+  Heap heap;
   std::multimap<int, std::pair<int64_t, int64_t>> active; // Last time to offset and size.
-  int64_t end = 0;
-  auto release = [&](int64_t offset, int64_t size) {
-    auto after = holes.lower_bound(offset);
-    if (after != holes.end() && after->first == offset + size) {
-      size += after->second;
-      after = holes.erase(after);
-    }
-    if (after != holes.begin() && std::prev(after)->first + std::prev(after)->second == offset)
-      std::prev(after)->second += size;
-    else
-      holes[offset] = size;
-  };
   for (const Lease &lease : leases) {
     for (; !active.empty() && active.begin()->first < lease.first; active.erase(active.begin()))
-      release(active.begin()->second.first, active.begin()->second.second);
+      heap.release(active.begin()->second.first, active.begin()->second.second);
     // An odd number of lines, so that buffers that are streamed together do not share cache sets.
     int64_t size = (llvm::divideCeil(lease.bytes, CacheLine) | 1) * CacheLine;
-    auto best = holes.end();
-    for (auto hole = holes.begin(); hole != holes.end(); ++hole)
-      if (hole->second >= size && (best == holes.end() || hole->second < best->second))
-        best = hole;
-    if (best == holes.end() && !holes.empty() && holes.rbegin()->first + holes.rbegin()->second == end)
-      --best;
-    int64_t offset = end;
-    if (best != holes.end()) {
-      offset = best->first;
-      if (best->second > size)
-        holes[offset + size] = best->second - size;
-      holes.erase(best);
-    }
-    end = std::max(end, offset + size);
-    plan.buffers[lease.buffer].offset = offset;
-    plan.buffers[lease.buffer].heldBytes = lease.bytes;
-    active.emplace(lease.last, std::pair(offset, size));
+    plan.buffers[lease.buffer].offset = heap.take(size);
+    active.emplace(lease.last, std::pair(plan.buffers[lease.buffer].offset, size));
   }
-  return end;
+  return heap.size();
 }
 
 /// When a buffer is used. The arena changes hands only at a barrier, since threads are at different launches in

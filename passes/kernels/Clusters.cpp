@@ -35,6 +35,7 @@ struct Draft {
   int level = 0;
   bool isRead = false;
   bool isEmitted = false;
+  size_t visitedSources = 0;
   /// For a reduction: where each anchor's elements lie in the root's result.
   llvm::SmallDenseMap<const Value *, Runs, 2> spine;
 };
@@ -55,9 +56,8 @@ public:
     for (Draft &wanted : drafts)
       for (SmallVector<Draft *> stack{&wanted}; !stack.empty();) {
         Draft &draft = *stack.back();
-        const auto *waiting = llvm::find_if(draft.sources, [](const Draft *source) { return !source->isEmitted; });
-        if (waiting != draft.sources.end()) {
-          stack.push_back(*waiting);
+        if (draft.visitedSources < draft.sources.size()) {
+          stack.push_back(draft.sources[draft.visitedSources++]);
           continue;
         }
         stack.pop_back();

@@ -1,7 +1,6 @@
 #include "passes/kernels/Fuse.h"
 
 #include "ir/Operator.h"
-#include "passes/Simplify.h"
 #include "passes/kernels/Clusters.h"
 #include "passes/kernels/Legalize.h"
 
@@ -29,7 +28,6 @@ public:
     if (!llvm::all_of(writes, [](const Node *write) { return write->input(1)->type.isStatic(); }))
       writes.clear();
     fuseBlock(body);
-    removeDeadCode(body);
   }
 
 private:
@@ -64,6 +62,10 @@ private:
       }
     }
     fuseRun(std::move(run), block, nullptr, &block == &body ? ArrayRef(writes) : ArrayRef<Node *>());
+    // Kernels have their own copies of small constants.
+    for (Node &node : llvm::make_early_inc_range(block.nodes()))
+      if (node.primitive() == Primitive::Constant && node.output()->uses().empty())
+        node.erase();
   }
 
   /// Gives each value that leaves the run, and each that is written, a node of its own that has the layout for that.

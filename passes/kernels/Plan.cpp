@@ -5,10 +5,12 @@
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Nesting.h"
-#include "passes/kernels/Reachability.h"
+#include "passes/kernels/Parallelism.h"
 #include "passes/kernels/Schedule.h"
 #include "passes/kernels/SharedPacking.h"
 #include "passes/kernels/Streams.h"
+
+#include <cmath>
 
 namespace gradus {
 namespace {
@@ -22,6 +24,8 @@ public:
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Write)
         destinations[node.input(1)] = node.input(0);
+    // Launches are copied, not moved, when the list grows.
+    plan.launches.reserve(2 * body.nodes().size());
     for (auto [number, value] : llvm::enumerate(region.capturedValues()))
       addBuffer(*value, Buffer::Captured, number);
     for (auto [number, value] : llvm::enumerate(body.results()))
@@ -36,13 +40,14 @@ public:
       addBuffer(*packed, Buffer::Arena, 0);
     findAccesses();
     findDependences();
+    order.setChecks(checkLaunches);
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Write)
         placeWrite(*node.input(0), *node.input(1));
     for (Launch &launch : plan.launches)
       for (const Slot &slot : launch.stage.slots)
         launch.buffers.push_back(slot.value ? plan.bufferOf[slot.value] : reports[launch.kernel]);
-    schedule(plan, dependences, target.threads);
+    schedule(plan, order, target.threads);
     allocate(plan);
     chooseStreams(plan);
     return std::move(plan);
@@ -103,23 +108,14 @@ private:
     }
   }
 
-  void depend(int later, int earlier) {
-    if (later != earlier) {
-      dependences[later].push_back(earlier);
-      followers[earlier].push_back(later);
-    }
-  }
-
   void findDependences() {
-    dependences.resize(plan.launches.size());
-    followers.resize(plan.launches.size());
     for (auto [number, launch] : llvm::enumerate(plan.launches)) {
       // A kernel's stages keep their order, so to wait for the last is to wait for all.
       if (number && plan.launches[number - 1].kernel == launch.kernel)
-        depend(number, number - 1);
+        order.require(number, number - 1);
       for (const Slot &slot : launch.stage.slots)
         if (!slot.isWritten && !writers[slot.value].empty())
-          depend(number, writers[slot.value].back());
+          order.require(number, writers[slot.value].back());
     }
   }
 
@@ -130,17 +126,14 @@ private:
     if (writers[&value].empty())
       return;
     int first = writers[&value].front(), from = plan.bufferOf[&value], to = plan.bufferOf[&input];
-    SmallVector<int> before = checkLaunches;
-    llvm::append_range(before, readers[&input]);
     const Stage &stage = plan.launches[first].stage;
     auto holds = [&](const Value &wanted) { return [&](int slot) { return stage.slots[slot].value == &wanted; }; };
     if (plan.buffers[from].bytes < MinInPlaceBytes || !stage.readsInPlace(holds(input), holds(value)) ||
-        leadsToAny(followers, first, before)) {
+        !order.canGuard(first, readers[&input])) {
       plan.copies.push_back({from, to});
       return;
     }
-    for (int earlier : before)
-      depend(first, earlier);
+    order.guard(first, readers[&input]);
     plan.bufferOf[&value] = to;
   }
 
@@ -154,7 +147,7 @@ private:
   llvm::DenseMap<const Value *, SmallVector<int, 2>> readers, writers;
   llvm::DenseMap<const Node *, int> reports;
   SmallVector<int> checkLaunches;
-  Dependences dependences, followers;
+  Precedence order;
 };
 
 std::string describe(const Buffer &buffer) {
@@ -163,9 +156,14 @@ std::string describe(const Buffer &buffer) {
   return gradus::format("{0}+{1}", buffer.place == Buffer::Arena ? "arena" : "scratch", buffer.offset);
 }
 
-void annotate(Node &region, const Plan &plan) {
+void annotate(Node &region, const Plan &plan, unsigned threads) {
   region.setAttribute("arena", Scalar(plan.arenaBytes));
   region.setAttribute("scratch", Scalar(plan.localBytes));
+  if (threads > 1) {
+    Parallelism parallelism = estimateParallelism(plan, threads);
+    region.setAttribute("speedup", Scalar(std::round(10 * parallelism.speedup) / 10));
+    region.setAttribute("spread", Scalar(std::round(100 * parallelism.spread) / 100));
+  }
   llvm::DenseMap<const Node *, int64_t> groups;
   for (auto [number, group] : llvm::enumerate(plan.groups))
     for (int launch : group.launches)
@@ -199,7 +197,7 @@ Error planMemory(Graph &graph, const Target &target, const StateLayouts &state) 
   return guarded([&] {
     graph.body().walk([&](Node &node) {
       if (isRegion(node))
-        annotate(node, planRegion(node, target, state));
+        annotate(node, planRegion(node, target, state), target.threads);
     });
   });
 }

@@ -85,7 +85,8 @@ struct Plan {
 Plan planRegion(const Node &region, const Target &target, const StateLayouts &state);
 
 /// Plans every region, and states the outcome as attributes: a region's `arena` and `scratch` in bytes, and for each
-/// kernel its `group` and the `memory` of its results (`"arena+128"`, `"scratch+0"`, `"result"`, `"in place"`).
+/// kernel its `group` and the `memory` of its results (`"arena+128"`, `"scratch+0"`, `"result"`, `"in place"`). For
+/// several threads a region also gets the `speedup` and the `spread` of its `Parallelism`.
 Error planMemory(Graph &graph, const Target &target, const StateLayouts &state);
 
 } // namespace gradus

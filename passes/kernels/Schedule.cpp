@@ -84,24 +84,19 @@ public:
       alone.push_back(partition(launch.stage, threads, launch.stage.tile ? readers[factorOf(launch.stage).value] : 0));
   }
 
-  void run(const Dependences &dependences) {
-    Dependences followers(dependences.size());
+  void run(const Precedence &order) {
     std::vector<size_t> waiting;
     SmallVector<int> idle;
     auto release = [&](int launch) {
       plan.launches[launch].isIdle() ? idle.push_back(launch) : void(ready.insert(launch));
     };
-    for (auto [launch, before] : llvm::enumerate(dependences)) {
-      for (int earlier : before)
-        followers[earlier].push_back(launch);
-      waiting.push_back(before.size());
-      if (before.empty())
+    for (int launch = 0; launch < plan.launches.size(); ++launch)
+      if (waiting.emplace_back(order.before(launch).size()) == 0)
         release(launch);
-    }
     while (!ready.empty() || !idle.empty()) {
       int launch = idle.empty() ? placeNext() : idle.pop_back_val();
       ready.erase(launch);
-      for (int follower : followers[launch])
+      for (int follower : order.after(launch))
         if (--waiting[follower] == 0)
           release(follower);
     }
@@ -123,8 +118,8 @@ private:
     constexpr int Lookahead = 12;
     auto window = llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead));
     for (int launch : window)
-      if (std::optional<Group> joined = join(launch)) {
-        plan.groups.back() = std::move(*joined);
+      if (std::optional<int64_t> parts = partsIfJoined(launch)) {
+        plan.groups.back().parts = *parts;
         return record(launch);
       }
     auto free =
@@ -146,15 +141,25 @@ private:
     });
   }
 
+  /// One entry stands for all the launches and finished groups that touch a buffer alike, which keeps the list short.
+  void note(SmallVector<Access> &list, Access access) const {
+    auto traitsOf = [&](const Access &entry) {
+      const Group &group = plan.groups[entry.group];
+      return std::tuple(entry.isWritten, entry.isRowLocal, group.parts, group.rowThreads, group.columnThreads,
+                        group.isAligned);
+    };
+    while (!list.empty() && list.back().group != access.group &&
+           llvm::is_contained(llvm::map_range(llvm::drop_end(list), traitsOf), traitsOf(list.back())))
+      list.pop_back();
+    if (!llvm::is_contained(list, access))
+      list.push_back(access);
+  }
+
   int record(int launch) {
     const Launch &placed = plan.launches[launch];
     plan.groups.back().launches.push_back(launch);
-    for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers)) {
-      // Many launches of a long group touch one buffer alike, and one entry stands for them.
-      Access access{static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.isRowLocal};
-      if (!llvm::is_contained(ArrayRef(accesses[buffer]).take_back(4), access))
-        accesses[buffer].push_back(access);
-    }
+    for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
+      note(accesses[buffer], {static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.isRowLocal});
     hasPendingCheck |= placed.stage.kind == Stage::Check;
     isStateChanged |= changesState(launch);
     return launch;
@@ -182,8 +187,8 @@ private:
     return false;
   }
 
-  /// The last group as it would be with this launch in it, if that is safe and keeps the threads as busy.
-  std::optional<Group> join(int launch) const {
+  /// The parts that the last group would have with this launch in it, if that is safe and keeps the threads as busy.
+  std::optional<int64_t> partsIfJoined(int launch) const {
     if (plan.groups.empty() || (!isStateChanged && changesState(launch)))
       return std::nullopt;
     const Group &last = plan.groups.back(), &own = alone[launch];
@@ -191,8 +196,7 @@ private:
     if (stage.leading() < 0 || first.leading() < 0 || first.kind == Stage::Pack || !last.isAligned ||
         last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads || !sharesRows(launch))
       return std::nullopt;
-    Group joined = last;
-    joined.parts = std::gcd(last.parts, stage.extent(stage.leading()));
+    Group joined{.parts = std::gcd(last.parts, stage.extent(stage.leading())), .rowThreads = last.rowThreads};
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
     bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
     if (!keepsShares || (joined.parts < last.parts && outgrowsCache(last, joined.parts)) ||
@@ -200,7 +204,7 @@ private:
             0.9 * balance(own.parts, own.rowThreads) * own.rowThreads ||
         conflicts(launch, joined, plan.groups.size() - 1))
       return std::nullopt;
-    return joined;
+    return joined.parts;
   }
 
   /// Whether a single one of so few parts is more than a chunk should be.
@@ -261,8 +265,6 @@ private:
 
 } // namespace
 
-void schedule(Plan &plan, const Dependences &dependences, unsigned threads) {
-  Scheduler(plan, threads).run(dependences);
-}
+void schedule(Plan &plan, const Precedence &order, unsigned threads) { Scheduler(plan, threads).run(order); }
 
 } // namespace gradus
