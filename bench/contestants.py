@@ -49,6 +49,7 @@ class Finished:
     out: str
     err: str
     wall_s: float
+    cpu_s: float
     peak_mb: float
 
 
@@ -72,7 +73,7 @@ def execute(command: list[str], **environment: str) -> Finished:
         err.seek(0)
         if status:
             raise RuntimeError((err.read().strip().splitlines() or [f"wait status {status}"])[-1][:200])
-        return Finished(out.read(), err.read(), wall_s, usage.ru_maxrss / 1024)
+        return Finished(out.read(), err.read(), wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def export(spec: Spec, folder: str) -> None:

@@ -1,0 +1,167 @@
+#!/usr/bin/env python3
+"""Times gradus-train up to its first step on models of N and of 10 N layers, and prints how time and memory grow.
+
+The layers are narrow, so that nearly all the time is the compiler's. The kernel cache is empty, and the optimizer is
+Adam. Exits 1 if time or memory grows by more than --at-most.
+"""
+
+import argparse
+import json
+import math
+import struct
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from contestants import execute
+
+BATCH, WIDTH, SIDE = 4, 16, 6
+VARIANTS = {"plain": [], "clip": ["--clip-grad-norm=1"], "fp16": ["--precision=fp16"]}
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass
+class Model:
+    """A graph's text, and the shapes in each file of its inputs."""
+
+    files: dict[str, Shapes] = field(default_factory=lambda: {"params": {}, "buffers": {}, "data": {}})
+    lines: list[str] = field(default_factory=list)
+
+    def tensor(self, *shape: int, file: str = "params") -> str:
+        name = f"{file}{len(self.files[file])}"
+        self.files[file][name] = shape
+        return f"%{name}"
+
+    def node(self, text: str, kind: str = "Tensor") -> str:
+        self.lines.append(f"  %v{len(self.lines)} : {kind} = {text}\n")
+        return f"%v{len(self.lines) - 1}"
+
+    def constant(self, value: object) -> str:
+        if value is None:
+            return self.node("prim::Constant()", "NoneType")
+        kind = "int[]" if isinstance(value, list) else type(value).__name__
+        return self.node(f"prim::Constant[value={int(value) if isinstance(value, bool) else value}]()", kind)
+
+    def call(self, name: str, *arguments: object) -> str:
+        operands = [each if isinstance(each, str) else self.constant(each) for each in arguments]
+        return self.node(f"aten::{name}({', '.join(operands)})")
+
+    def linear(self, x: str, inputs: int = WIDTH, outputs: int = WIDTH) -> str:
+        return self.call("linear", x, self.tensor(outputs, inputs), self.tensor(outputs))
+
+    def write(self, folder: Path, result: str) -> None:
+        loss = self.call("mean", result)
+        inputs = ",\n      ".join(f"%{name} : Tensor" for shapes in self.files.values() for name in shapes)
+        (folder / "graph.ir").write_text(f"graph({inputs}):\n{''.join(self.lines)}  return ({loss})\n")
+        for file, shapes in self.files.items():
+            write_zeros(folder / f"{file}.safetensors", shapes)
+
+
+def write_zeros(path: Path, shapes: Shapes) -> None:
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        start, end = end, end + 4 * math.prod(shape)
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    path.write_bytes(struct.pack("<Q", len(text)) + text + bytes(end))
+
+
+def mlp(m: Model, layers: int) -> str:
+    x = m.tensor(BATCH, WIDTH, file="data")
+    for _ in range(layers):
+        x = m.call("relu", m.linear(x))
+    return x
+
+
+def residual(m: Model, layers: int) -> str:
+    x = m.tensor(BATCH, WIDTH, SIDE, SIDE, file="data")
+    for _ in range(layers):
+        y = m.call("conv2d", x, m.tensor(WIDTH, WIDTH, 3, 3), None, [1, 1], [1, 1])
+        statistics = [m.tensor(WIDTH, file="buffers") for _ in range(2)]
+        y = m.call("batch_norm", y, m.tensor(WIDTH), m.tensor(WIDTH), *statistics, True, 0.1, 1e-5, False)
+        x = m.call("relu", m.call("add", x, y))
+    return x
+
+
+def transformer(m: Model, layers: int) -> str:
+    def normed(x: str) -> str:
+        return m.call("layer_norm", x, [WIDTH], m.tensor(WIDTH), m.tensor(WIDTH))
+
+    x = m.tensor(BATCH, 2, SIDE, WIDTH, file="data")
+    for _ in range(layers):
+        y = normed(x)
+        y = m.call("scaled_dot_product_attention", m.linear(y), m.linear(y), m.linear(y), None, 0.0, True)
+        x = m.call("add", x, m.linear(y))
+        x = m.call("add", x, m.linear(m.call("gelu", m.linear(normed(x), outputs=4 * WIDTH)), inputs=4 * WIDTH))
+    return x
+
+
+def recurrence(m: Model, layers: int) -> str:
+    """Each step has the same weights, and all the steps' results count."""
+    sequence, states = m.tensor(BATCH, layers, WIDTH, file="data"), [m.tensor(BATCH, WIDTH, file="data")]
+    of_input, of_state, bias = m.tensor(WIDTH, WIDTH), m.tensor(WIDTH, WIDTH), m.tensor(WIDTH)
+    for step in range(layers):
+        x = m.call("linear", m.call("select", sequence, 1, step), of_input, bias)
+        states.append(m.call("tanh", m.call("add", x, m.call("linear", states[-1], of_state))))
+    return m.call("stack", m.node(f"prim::ListConstruct({', '.join(states[1:])})", "Tensor[]"), 1)
+
+
+def tables(m: Model, layers: int) -> str:
+    """Each layer has an index to check."""
+    x = m.tensor(BATCH, WIDTH, file="data")
+    for _ in range(layers):
+        rows = m.call("to", m.call("sum", x, [1]), 4, False, False)
+        x = m.call("add", x, m.call("embedding", m.tensor(32, WIDTH), rows))
+    return x
+
+
+# With the layers of the smaller size.
+MODELS: dict[str, tuple[Callable[[Model, int], str], int]] = {
+    "mlp": (mlp, 1000),
+    "residual": (residual, 200),
+    "transformer": (transformer, 100),
+    "recurrence": (recurrence, 1000),
+    "tables": (tables, 500),
+}
+
+
+def measure(tools: Path, name: str, layers: int, flags: list[str]) -> tuple[float, float]:
+    """Returns the processor's seconds and the peak memory in MB."""
+    with tempfile.TemporaryDirectory() as folder:
+        model = Model()
+        model.write(Path(folder), MODELS[name][0](model, layers))
+        command = [str(tools / "gradus-train"), f"{folder}/graph.ir", "--optimizer=adam", f"--batch-size={BATCH}"]
+        command += [f"--{file}={folder}/{file}.safetensors" for file in model.files]
+        finished = execute([*command, "--steps=1", "--threads=1", *flags], GRADUS_CACHE_DIR=folder)
+        return finished.cpu_s, finished.peak_mb
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--bin", type=Path, default=Path(__file__).parent.parent / "build" / "bin")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of layers")
+    parser.add_argument("--at-most", type=float, default=15.0)
+    args = parser.parse_args()
+
+    print("| model | variant | layers | seconds | MB |\n| --- | --- | --- | --- | --- |")
+    worst = 0.0
+    for name in args.models:
+        layers = math.ceil(MODELS[name][1] * args.scale)
+        for variant in args.variants:
+            (few_s, few_mb), (many_s, many_mb) = (
+                measure(args.bin, name, count, VARIANTS[variant]) for count in (layers, 10 * layers)
+            )
+            worst = max(worst, many_s / few_s, many_mb / few_mb)
+            seconds = f"{few_s:.2f}, {many_s:.2f} ({many_s / few_s:.1f}x)"
+            memory = f"{few_mb:.0f}, {many_mb:.0f} ({many_mb / few_mb:.1f}x)"
+            print(f"| {name} | {variant} | {layers:,}, {10 * layers:,} | {seconds} | {memory} |", flush=True)
+    return int(worst > args.at_most)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
