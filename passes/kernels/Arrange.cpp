@@ -43,6 +43,25 @@ void mergeLoops(Stage &stage, SmallVector<int> &loops, bool keepOrder) {
       }
 }
 
+bool canSplit(const Stage &stage) { return stage.atoms.size() < llvm::Log2_64(Accumulated); }
+
+/// Makes `row` count blocks of that many of its values, and gives a new variable for the place within one.
+int splitVariable(Stage &stage, int row, int64_t block) {
+  int within = stage.atoms.size();
+  stage.atoms.push_back({.range = {0, block - 1}, .variables = only(within)});
+  stage.atoms[row].range.high = stage.extent(row) / block - 1;
+  forEachIndex(stage, [&](Index &index) {
+    index = index + (Index::of(row) * (block - 1) + Index::of(within)) * index.factorOf(row);
+  });
+  auto extend = [&](Variables &variables) { variables |= variables & only(row) ? only(within) : 0; };
+  for (Atom &atom : stage.atoms)
+    if (atom.kind != Atom::Variable)
+      extend(atom.variables);
+  for (Expr &expr : stage.exprs)
+    extend(expr.variables);
+  return within;
+}
+
 void sortByStride(SmallVector<int> &loops, const Index &index) {
   llvm::stable_sort(loops, [&](int a, int b) { return std::abs(index.factorOf(a)) > std::abs(index.factorOf(b)); });
 }
@@ -122,8 +141,9 @@ int64_t lanesFor(const Stage &stage, const Target &target) {
   int64_t extent = stage.extent(stage.vector), lanes = target.lanes();
   if (extent <= lanes)
     return llvm::bit_ceil<uint64_t>(extent);
-  if (stage.transform)
-    return lanes;
+  // A transform's many streams each take a whole cache line at once.
+  if (int64_t line = CacheLine / sizeof(float); stage.transform)
+    return extent % line ? lanes : line;
   bool isShort = stage.exprs.size() <= 6 && stage.kind == Stage::Reduce;
   for (int64_t wide = (isShort ? 4 : 2) * lanes; wide > lanes; wide /= 2)
     if (extent >= (stage.hasColumns() ? 1 : 2) * wide && (extent % wide == 0 || extent >= 8 * wide))
@@ -161,10 +181,27 @@ void unrollRows(Stage &stage, const Target &target) {
     return;
   Variables inBoth =
       stage.exprs[stage.accumulators[0].term].variables & stage.exprs[stage.accumulators[0].factor].variables;
+  // Rows of one operand alone share the other's loads, so one that is too long gives way to a row of the other.
+  auto lastOnlyIn = [&](int operand) {
+    auto rows = llvm::reverse(llvm::drop_begin(stage.rows, !stage.rows.empty()));
+    auto found = llvm::find_if(rows, [&](int row) { return stage.exprs[operand].variables & ~inBoth & only(row); });
+    return found == rows.end() ? -1 : *found;
+  };
+  int first = lastOnlyIn(stage.accumulators[0].term), second = lastOnlyIn(stage.accumulators[0].factor);
+  int64_t room = target.vectorRegisters - SpareRegisters;
+  if (first >= 0 && second >= 0 && stage.extent({first, second}) > room && stage.extent(first) <= room / 2 &&
+      canSplit(stage)) {
+    int64_t block = room / stage.extent(first);
+    while (stage.extent(second) % block)
+      --block;
+    if (block > 1) {
+      llvm::erase(stage.rows, first);
+      stage.unrolled = {splitVariable(stage, second, block), first};
+    }
+  }
   for (size_t position = stage.rows.size(); position-- > 1;) {
     int row = stage.rows[position];
-    if (inBoth & only(row) ||
-        stage.extent(stage.unrolled) * stage.extent(row) > target.vectorRegisters - SpareRegisters)
+    if (inBoth & only(row) || stage.extent(stage.unrolled) * stage.extent(row) > room)
       continue;
     stage.unrolled.insert(stage.unrolled.begin(), row);
     stage.rows.erase(stage.rows.begin() + position);
@@ -179,30 +216,21 @@ void blockWindows(Stage &stage, const Target &target) {
   const Expr *load = mainLoad(stage);
   if (stage.kind != Stage::Reduce || stage.transform || !stage.hasColumns() || !stage.unrolled.empty() ||
       stage.rows.size() < 2 || stage.inner.empty() || !load || stage.cycles < MinCycles ||
-      stage.exprs.size() > MaxExprs || only(stage.atoms.size()) >= Accumulated / 2)
+      stage.exprs.size() > MaxExprs || !canSplit(stage))
     return;
   int row = stage.rows.back(), tap = stage.inner.back();
   int64_t step = load->index.factorOf(row), spacing = load->index.factorOf(tap);
   if (!spacing || step % spacing || std::abs(step / spacing) >= stage.extent(tap) || stage.extent(tap) > MaxBlockedTaps)
     return;
   int64_t block = std::min<int64_t>(MaxBlock, target.vectorRegisters / 2 / stage.accumulators.size());
+  // Strided windows share little, and go through memory better in short blocks.
+  if (std::abs(step / spacing) > 1)
+    block = std::min<int64_t>(block, 2);
   while (block > 1 && stage.extent(row) % block)
     --block;
   if (block <= 1)
     return;
-  int within = stage.atoms.size();
-  stage.atoms.push_back({.range = {0, block - 1}, .variables = only(within)});
-  stage.atoms[row].range.high = stage.extent(row) / block - 1;
-  forEachIndex(stage, [&](Index &index) {
-    index = index + (Index::of(row) * (block - 1) + Index::of(within)) * index.factorOf(row);
-  });
-  auto extend = [&](Variables &variables) { variables |= variables & only(row) ? only(within) : 0; };
-  for (Atom &atom : stage.atoms)
-    if (atom.kind != Atom::Variable)
-      extend(atom.variables);
-  for (Expr &expr : stage.exprs)
-    extend(expr.variables);
-  stage.unrolled = {within};
+  stage.unrolled = {splitVariable(stage, row, block)};
   if (block >= 4)
     stage.lanes = std::min(stage.lanes, target.lanes());
 }

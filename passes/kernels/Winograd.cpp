@@ -85,13 +85,14 @@ struct Correlation {
   }
 };
 
-/// The number of points along each axis that is expected to be fastest; 0 for the direct sum.
-int64_t choosePoints(const Correlation &c, DType dtype, const Target &target) {
+/// The number of points along each axis that is expected to be fastest; 0 for the direct sum, which does `speed`
+/// vectors of products in a cycle.
+int64_t choosePoints(const Correlation &c, double speed, const Target &target) {
   // In cycles: to transform a vector and take it through the cache, and the same for a weight's, which comes from afar.
   constexpr double TransformCost = 6, WeightCost = 12, RequiredShare = 0.8, MinCycles = 20000;
   double across = llvm::divideCeil(c.filters, target.lanes()), along = llvm::divideCeil(c.channels, target.lanes());
   double weights = c.channels * across;
-  double speed = dtype != DType::BFloat16 ? 2 : target.hasMatrixUnit ? 16 : target.hasBFloat16Dot ? 4 : 2;
+
   double least = RequiredShare * c.batch * product(c.counts) * std::pow(c.taps, c.rank()) * weights / speed;
   int64_t best = 0;
   for (int64_t points : {4, 6}) {
@@ -221,7 +222,10 @@ std::optional<Val> rewriteConvolution(Val result, const Target &target) {
   // Both gradients are taken as correlations over the result's gradient, so that they share its transform.
   Val source = isOfWeight ? second : first, image = isOfWeight ? first : result;
   Correlation correlation{source.extent(0), source.extent(1), image.extent(1), kernel[0], lastExtents(image, rank)};
-  int64_t points = choosePoints(correlation, first.dtype(), target);
+  // The weight's direct gradient cannot pair its terms, and the transform that it then takes serves the input's too.
+  bool pairsTerms =
+      first.dtype() == DType::BFloat16 && target.hasBFloat16Dot && !isOfWeight && correlation.channels % 2 == 0;
+  int64_t points = choosePoints(correlation, !pairsTerms ? 2 : target.hasMatrixUnit ? 16 : isForward ? 4 : 2, target);
   if (!points)
     return std::nullopt;
   Tiling tiling(correlation, points, target);

@@ -1,6 +1,8 @@
 #include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/Sliding.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <numeric>
 
 // All three functions work on tensors of the form [batch, group, output channel, input channel, *positions, *taps],
@@ -174,6 +176,32 @@ Val spreadTiles(Val g, Val weight, ArrayRef<int64_t> sizes, int64_t groups) {
   return y;
 }
 
+/// The transposed convolution as one plain convolution that has a channel for each phase, which fills more lanes.
+Val phasesAsChannels(Val g, Val weight, const Sliding &sliding, ArrayRef<int64_t> sizes) {
+  int64_t rank = sliding.rank();
+  Ints margins, weightOrder = {1}, tapAxes = {0}, resultOrder = {0, 1};
+  for (int64_t axis : range(rank)) {
+    int64_t at = 2 + 2 * axis, stride = sliding.stride[axis], count = llvm::divideCeil(sliding.kernel[axis], stride);
+    weight = splitAxis(pad(weight, at, 0, count * stride - sliding.kernel[axis]), at, {count, stride});
+    weight = slice(weight, at, count - 1, count, -1);
+    margins.push_back(count - 1);
+    weightOrder.push_back(at + 1);
+    tapAxes.push_back(at);
+    resultOrder.append({2 + rank + axis, 2 + axis});
+  }
+  weightOrder.append(tapAxes);
+  // Without the copy, the filters would be read through a view in which their phases are not one axis.
+  Val filters =
+      g.builder().call("gradus::copy", {moveAxis(mergeAxes(permute(weight, weightOrder), 0, 1 + rank), 0, -1)});
+  Val y = convolution(g, moveAxis(filters, -1, 0), {1}, margins, {1}, 1);
+  y = permute(splitAxis(y, 1, joined({weight.size(1)}, sliding.stride)), resultOrder);
+  for (auto [axis, size, padding] : llvm::enumerate(sizes, sliding.padding)) {
+    y = mergeAxes(y, 2 + axis, 4 + axis);
+    y = pad(y, 2 + axis, -padding, size + padding - y.extent(2 + axis));
+  }
+  return y;
+}
+
 Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, Ints dilation, int64_t groups) {
   Sliding sliding(g.builder(), spatialSizes(g).size(), spatialSizes(weight), stride, padding, dilation);
   requireRank(weight, g.rank());
@@ -185,6 +213,11 @@ Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, In
   if (sliding.kernel == sliding.stride && sliding.padding == Ints(sliding.rank(), 0) &&
       sliding.dilation == Ints(sliding.rank(), 1) && product(sliding.kernel) > 1)
     return spreadTiles(g, weight, sizes, groups);
+  constexpr int64_t FewChannels = 4, FewPhases = 8;
+  if (groups == 1 && weight.extent(1) <= FewChannels && g.extent(1) > 2 * FewChannels &&
+      sliding.dilation == Ints(sliding.rank(), 1) && checkedProduct(sliding.stride) > 1 &&
+      checkedProduct(sliding.stride) <= FewPhases && llvm::all_of_zip(sliding.kernel, sliding.stride, std::greater<>()))
+    return phasesAsChannels(g, weight, sliding, sizes);
   PhasedConvolution phased(sliding, sizes);
   if (phased.reachesNothing())
     return full(g.builder(), joined({g.size(0), weight.size(1) * groups}, sizes), 0, computeType(g.dtype()));
