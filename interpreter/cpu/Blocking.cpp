@@ -29,7 +29,8 @@ Blocking::Blocking(const Stage &stage)
   depth = stage.extent(outer);
   if (bytes > 3 * blockBytes / 2 && rows >= MinRowsToBlock) {
     // Whole vectors of pairs, for the transposes of packing.
-    int64_t multiple = stage.inner.size() == 1 ? 2 * (matrixPairs ? matrixPairs : stage.lanes) : 1;
+    bool isTransposed = source.index.factorOf(stage.vector) != 1 || stage.tile->paired >= 0;
+    int64_t multiple = stage.inner.size() == 1 && isTransposed ? 2 * (matrixPairs ? matrixPairs : stage.lanes) : 1;
     depth =
         std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, blockBytes)), multiple));
   }
@@ -43,7 +44,8 @@ int64_t scratchBytes(const Stage &stage) {
   if (stage.kind == Stage::Sort)
     return runtime::sortScratchBytes(stage.extent(stage.inner));
   if (stage.sweep)
-    return llvm::alignTo(stage.columnCount(), stage.lanes) * stage.accumulators.size() * stage.extent(stage.unrolled) * sizeof(float);
+    return llvm::alignTo(stage.columnCount(), stage.lanes) * stage.accumulators.size() * stage.extent(stage.unrolled) *
+           sizeof(float);
   if (!stage.tile)
     return 0;
   Blocking blocking(stage);

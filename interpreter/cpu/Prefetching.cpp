@@ -12,7 +12,7 @@ struct Prefetcher {
   int row = stage.rows.back();
 
   /// Asks for what a tile's stores read and write, so that it arrives while the tile is computed. Each of the last
-  /// blocks asks for some of the rows, which keeps the memory busy evenly.
+  /// blocks asks for some of the rows, which keeps the memory busy evenly; the final one brings them all near.
   void prefetchResults() {
     SmallVector<std::pair<int, const Index *>> accesses;
     for (const Store &store : stage.stores)
@@ -38,7 +38,12 @@ struct Prefetcher {
     int64_t blocks = llvm::divideCeil(stage.extent(stage.inner[0]), blocking.depth);
     Register blocksLeft =
         ir.CreateSub(ir.getInt64(blocks - 1), ir.CreateUDiv(tile.block.start, ir.getInt64(blocking.depth)));
-    emitFor(ir, blocksLeft, ir.getInt64(tile.height), blocks, prefetchRow);
+    Register stride = ir.CreateSelect(ir.CreateIsNull(blocksLeft), ir.getInt64(1), ir.getInt64(blocks));
+    Registers none;
+    emitWhile(ir, blocksLeft, ir.getInt64(tile.height), none, [&](Register step) {
+      prefetchRow(step);
+      return ir.CreateAdd(step, stride);
+    });
   }
 
   /// The first panel meets the first operand cold, in pieces too short for the processor to foresee.
