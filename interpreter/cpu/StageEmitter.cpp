@@ -269,11 +269,9 @@ private:
     };
     Register side = ir.getInt64(stage.lanes);
     Registers none;
-    forEachRowRun(scope, range, stage.lanes, none, [&](Scope &run, Register row, Register rowEnd) {
-      run.hoist(roots);
-      Register rows = ir.CreateSub(rowEnd, row);
-      emitFor(ir, range.columnBegin, range.columnEnd, stage.lanes, [&](Register column) {
-        Register columns = emitMin(ir, ir.CreateSub(range.columnEnd, column), side);
+    auto emitSquares = [&](Scope &run, Register row, Register rows, Register begin, Register end) {
+      emitFor(ir, begin, end, stage.lanes, [&](Register column) {
+        Register columns = emitMin(ir, ir.CreateSub(end, column), side);
         auto emitPartial = [&] { emitSquare(run, row, rows, column, columns); };
         constexpr size_t MaxRepeatedExprs = 3;
         if (stage.exprs.size() > MaxRepeatedExprs)
@@ -281,6 +279,16 @@ private:
         emitIf(
             ir, ir.CreateICmpEQ(emitMin(ir, rows, columns), side), [&] { emitSquare(run, row, side, column, side); },
             emitPartial);
+      });
+    };
+    // Squares are taken in patches, so that both sides are touched in runs of several cache lines.
+    constexpr int64_t Patch = 128;
+    forEachRowRun(scope, range, Patch, none, [&](Scope &run, Register rowBegin, Register rowEnd) {
+      run.hoist(roots);
+      emitFor(ir, range.columnBegin, range.columnEnd, Patch, [&](Register begin) {
+        Register end = emitMin(ir, ir.CreateAdd(begin, ir.getInt64(Patch)), range.columnEnd);
+        emitFor(ir, rowBegin, rowEnd, stage.lanes,
+                [&](Register row) { emitSquares(run, row, emitMin(ir, ir.CreateSub(rowEnd, row), side), begin, end); });
       });
     });
   }
