@@ -83,6 +83,11 @@ void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes, bool forWritin
                      {ir.CreatePtrAdd(pointer, ir.getInt64(bytes)), access, toNearestCache, data});
 }
 
+Register emitStackSlot(IRBuilder &ir, llvm::Type *type) {
+  llvm::BasicBlock &entry = ir.GetInsertBlock()->getParent()->getEntryBlock();
+  return IRBuilder(&entry, entry.begin()).CreateAlloca(type);
+}
+
 Register emitMin(IRBuilder &ir, Register a, Register b) { return ir.CreateSelect(ir.CreateICmpSLT(a, b), a, b); }
 
 } // namespace gradus

@@ -27,8 +27,7 @@ void emitTranspose(IRBuilder &ir, unsigned lanes, Register inCount, function_ref
   llvm::Type *rowType = nullptr;
   auto rowAt = [&](Register row) {
     if (!square) {
-      llvm::BasicBlock &entry = ir.GetInsertBlock()->getParent()->getEntryBlock();
-      square = IRBuilder(&entry, entry.begin()).CreateAlloca(llvm::ArrayType::get(rowType, lanes));
+      square = emitStackSlot(ir, llvm::ArrayType::get(rowType, lanes));
     }
     return ir.CreateGEP(rowType, square, row);
   };

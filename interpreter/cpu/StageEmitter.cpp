@@ -1,9 +1,10 @@
 #include "interpreter/cpu/StageEmitter.h"
 
 #include "interpreter/codegen/Math.h"
-#include "interpreter/codegen/Transpose.h"
 #include "interpreter/cpu/ProductEmitter.h"
+#include "interpreter/cpu/ReadAhead.h"
 #include "interpreter/cpu/TransformEmitter.h"
+#include "interpreter/cpu/TransposingMap.h"
 
 #include "llvm/IR/Module.h"
 
@@ -20,7 +21,7 @@ public:
 
   void emit(Scope scope) {
     if (stage.transposed >= 0)
-      return emitTransposingMap(scope);
+      return emitTransposingMap(scope, range);
     // A single vector of columns is the same for every row, and so is all that depends on it alone.
     bool hasColumnLoop = stage.hasColumns() && (stage.rows.empty() || stage.columnCount() > stage.lanes);
     if (stage.hasColumns() && !hasColumnLoop)
@@ -29,7 +30,7 @@ public:
     if (stage.rows.empty())
       return emitRow(scope);
     scope.hoist(roots);
-    beginStreams(scope);
+    readAhead = ReadAhead(scope, range.rowBegin);
     Registers none;
     forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
       run.hoist(roots);
@@ -43,30 +44,6 @@ public:
 
 private:
   using Totals = llvm::MutableArrayRef<Register>;
-
-  /// Each stream is a pointer on the stack, which every vector of the work moves on by an equal share of the slot.
-  void beginStreams(Scope &scope) {
-    int64_t steps = llvm::divideCeil(stage.columnCount(), stage.lanes) * (stage.sweep ? stage.extent(stage.inner) : 1);
-    for (auto [number, slot] : llvm::enumerate(stage.slots)) {
-      int64_t perRow = slot.bytes() / stage.rowCount();
-      if (!slot.readAhead || perRow / steps > 32 * CacheLine)
-        continue;
-      llvm::BasicBlock &entry = ir.GetInsertBlock()->getParent()->getEntryBlock();
-      Register cursor = IRBuilder(&entry, entry.begin()).CreateAlloca(ir.getPtrTy());
-      Register offset = ir.CreateAdd(ir.CreateMul(range.rowBegin, ir.getInt64(perRow)), ir.getInt64(slot.readAhead));
-      ir.CreateStore(ir.CreatePtrAdd(scope.address(number, 0), offset), cursor);
-      streams.push_back({cursor, perRow / steps, slot.isWritten});
-    }
-  }
-
-  void advanceStreams() {
-    for (auto [cursor, bytes, isWritten] : streams) {
-      Register place = ir.CreateLoad(ir.getPtrTy(), cursor);
-      for (int64_t offset = 0; offset < bytes; offset += CacheLine)
-        emitPrefetch(ir, place, offset, isWritten);
-      ir.CreateStore(ir.CreatePtrAdd(place, ir.getInt64(bytes)), cursor);
-    }
-  }
 
   void emitColumns(Scope &row) {
     row.hoist(roots);
@@ -92,32 +69,32 @@ private:
       return totals;
     };
     forEachColumns(row, [&](Scope &point) { save(point, identities(point)); });
-    auto [level, step] = *stage.sweep;
-    ArrayRef<int> outer = ArrayRef(stage.inner).take_front(level);
-    int variable = stage.inner[level];
-    emitFor(ir, ir.getInt64(0), ir.getInt64(stage.extent(outer)), 1,
-            [&, level = level, step = step](Register position) {
-              Scope line = row;
-              line.bindDigits(outer, position);
-              line.hoist(stage.accumulatedRoots());
-              Register extent = ir.getInt64(stage.extent(variable));
-              emitFor(ir, ir.getInt64(0), extent, step, [&](Register begin) {
-                Register end = emitMin(ir, ir.CreateAdd(begin, ir.getInt64(step)), extent);
-                forEachColumns(line, [&](Scope &point) {
-                  Registers totals = restore(point);
-                  point.hoist(stage.accumulatedRoots());
-                  emitFor(ir, begin, end, 1, totals, [&](Register index) {
-                    Scope inside = point;
-                    inside.bind(variable, index);
-                    forEachInner(inside, level + 1, totals, [&](Scope &term) {
-                      advanceStreams();
-                      accumulateAll(term, totals);
-                    });
-                  });
-                  save(point, totals);
-                });
-              });
-            });
+    const Sweep &sweep = *stage.sweep;
+    int variable = stage.inner[sweep.level];
+    auto addTerms = [&](Scope &point, Register begin, Register end) {
+      Registers totals = restore(point);
+      point.hoist(stage.accumulatedRoots());
+      emitFor(ir, begin, end, 1, totals, [&](Register index) {
+        Scope inside = point;
+        inside.bind(variable, index);
+        forEachInner(inside, sweep.level + 1, totals, [&](Scope &term) {
+          readAhead.advance(ir);
+          accumulateAll(term, totals);
+        });
+      });
+      save(point, totals);
+    };
+    ArrayRef<int> outer = ArrayRef(stage.inner).take_front(sweep.level);
+    emitFor(ir, ir.getInt64(0), ir.getInt64(stage.extent(outer)), 1, [&](Register position) {
+      Scope line = row;
+      line.bindDigits(outer, position);
+      line.hoist(stage.accumulatedRoots());
+      Register extent = ir.getInt64(stage.extent(variable));
+      emitFor(ir, ir.getInt64(0), extent, sweep.step, [&](Register begin) {
+        Register end = emitMin(ir, ir.CreateAdd(begin, ir.getInt64(sweep.step)), extent);
+        forEachColumns(line, [&](Scope &point) { addTerms(point, begin, end); });
+      });
+    });
     forEachColumns(row, [&](Scope &point) {
       Registers totals = restore(point);
       forEachUnrolled(point, totals, [&](Scope &copy, Totals own) { storeTotals(copy, own); });
@@ -187,7 +164,7 @@ private:
 
   /// The work for one row and one vector of columns.
   void emitPoint(Scope &scope) {
-    advanceStreams();
+    readAhead.advance(ir);
     if (stage.kind == Stage::Check)
       return emitCheck(scope);
     if (stage.transform)
@@ -251,58 +228,11 @@ private:
     });
   }
 
-  void emitTransposingMap(Scope &scope) {
-    const Store &store = stage.stores[0];
-    auto emitSquare = [&](Scope &run, Register row, Register rows, Register column, Register columns) {
-      auto produce = [&](Register step) {
-        Scope source = run;
-        source.bind(stage.vector, ir.CreateAdd(column, step));
-        source.bindLanes(stage.transposed, row, stage.lanes, rows);
-        return source.value(store.value);
-      };
-      emitTranspose(ir, stage.lanes, columns, produce, rows, [&](Register step, Register values) {
-        Scope destination = run;
-        destination.bind(stage.transposed, ir.CreateAdd(row, step));
-        destination.bindLanes(stage.vector, column, stage.lanes, columns);
-        destination.store(store.slot, store.index, values);
-      });
-    };
-    Register side = ir.getInt64(stage.lanes);
-    Registers none;
-    auto emitSquares = [&](Scope &run, Register row, Register rows, Register begin, Register end) {
-      emitFor(ir, begin, end, stage.lanes, [&](Register column) {
-        Register columns = emitMin(ir, ir.CreateSub(end, column), side);
-        auto emitPartial = [&] { emitSquare(run, row, rows, column, columns); };
-        constexpr size_t MaxRepeatedExprs = 3;
-        if (stage.exprs.size() > MaxRepeatedExprs)
-          return emitPartial();
-        emitIf(
-            ir, ir.CreateICmpEQ(emitMin(ir, rows, columns), side), [&] { emitSquare(run, row, side, column, side); },
-            emitPartial);
-      });
-    };
-    // Squares are taken in patches, so that both sides are touched in runs of several cache lines.
-    constexpr int64_t Patch = 128;
-    forEachRowRun(scope, range, Patch, none, [&](Scope &run, Register rowBegin, Register rowEnd) {
-      run.hoist(roots);
-      emitFor(ir, range.columnBegin, range.columnEnd, Patch, [&](Register begin) {
-        Register end = emitMin(ir, ir.CreateAdd(begin, ir.getInt64(Patch)), range.columnEnd);
-        emitFor(ir, rowBegin, rowEnd, stage.lanes,
-                [&](Register row) { emitSquares(run, row, emitMin(ir, ir.CreateSub(rowEnd, row), side), begin, end); });
-      });
-    });
-  }
-
   IRBuilder &ir;
   const Stage &stage;
   const KernelArguments &range;
   SmallVector<int> roots;
-  struct Stream {
-    Register cursor;
-    int64_t bytes;
-    bool isWritten;
-  };
-  SmallVector<Stream> streams;
+  ReadAhead readAhead;
 };
 
 } // namespace

@@ -62,9 +62,9 @@ void emitTransform(Scope &scope) {
     return storeLine(scope, termsAlong(scope, lastTerms));
 
   llvm::Type *type = scope.spread(llvm::ConstantFP::get(ir.getFloatTy(), 0))->getType();
-  llvm::BasicBlock &entry = ir.GetInsertBlock()->getParent()->getEntryBlock();
+
   auto *lineType = llvm::ArrayType::get(type, transform.terms());
-  Register halfway = IRBuilder(&entry, entry.begin()).CreateAlloca(lineType, ir.getInt64(transform.results));
+  Register halfway = emitStackSlot(ir, llvm::ArrayType::get(lineType, transform.results));
   scope.hoist(stage.accumulatedRoots());
   emitFor(ir, ir.getInt64(0), ir.getInt64(transform.terms()), 1,
           [&, first = firstTerms, last = lastTerms](Register column) {

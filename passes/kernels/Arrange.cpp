@@ -1,83 +1,17 @@
 #include "passes/kernels/Arrange.h"
 
+#include "passes/kernels/Loops.h"
+#include "passes/kernels/Reuse.h"
+
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace gradus {
 namespace {
 
-void forEachIndex(Stage &stage, function_ref<void(Index &)> visit) {
-  for (Atom &atom : stage.atoms)
-    visit(atom.dividend);
-  for (Expr &expr : stage.exprs)
-    visit(expr.index);
-  for (Store &store : stage.stores)
-    visit(store.index);
-}
-
-bool tryMerge(Stage &stage, int outer, int inner) {
-  bool isContiguous = true;
-  forEachIndex(stage, [&](Index &index) {
-    isContiguous &= index.factorOf(outer) == stage.extent(inner) * index.factorOf(inner);
-  });
-  if (!isContiguous)
-    return false;
-  forEachIndex(stage, [&](Index &index) { index.drop(outer); });
-  stage.atoms[inner].range.high = stage.extent(outer) * stage.extent(inner) - 1;
-  stage.atoms[outer].range.high = 0;
-  for (Atom &atom : stage.atoms)
-    atom.variables &= ~only(outer);
-  for (Expr &expr : stage.exprs) {
-    expr.variables &= ~only(outer);
-    expr.straying |= expr.straying & only(outer) ? only(inner) : 0;
-  }
-  return true;
-}
-
-void mergeLoops(Stage &stage, SmallVector<int> &loops, bool keepOrder) {
-  for (size_t outer = 0; outer < loops.size(); ++outer)
-    for (size_t inner = 0; inner < loops.size(); ++inner)
-      if ((keepOrder ? inner == outer + 1 : inner != outer) && tryMerge(stage, loops[outer], loops[inner])) {
-        loops.erase(loops.begin() + outer);
-        return mergeLoops(stage, loops, keepOrder);
-      }
-}
-
-bool canSplit(const Stage &stage) { return stage.atoms.size() < llvm::Log2_64(Accumulated); }
-
-/// Makes `row` count blocks of that many of its values, and gives a new variable for the place within one.
-int splitVariable(Stage &stage, int row, int64_t block) {
-  int within = stage.atoms.size();
-  stage.atoms.push_back({.range = {0, block - 1}, .variables = only(within)});
-  stage.atoms[row].range.high = stage.extent(row) / block - 1;
-  forEachIndex(stage, [&](Index &index) {
-    index = index + (Index::of(row) * (block - 1) + Index::of(within)) * index.factorOf(row);
-  });
-  auto extend = [&](Variables &variables) { variables |= variables & only(row) ? only(within) : 0; };
-  for (Atom &atom : stage.atoms)
-    if (atom.kind != Atom::Variable)
-      extend(atom.variables);
-  for (Expr &expr : stage.exprs)
-    extend(expr.variables);
-  return within;
-}
-
-void sortByStride(SmallVector<int> &loops, const Index &index) {
-  llvm::stable_sort(loops, [&](int a, int b) { return std::abs(index.factorOf(a)) > std::abs(index.factorOf(b)); });
-}
-
 void moveToBack(SmallVector<int> &loops, int variable) {
   llvm::erase(loops, variable);
   loops.push_back(variable);
-}
-
-/// The load that has the most loops, whose order in memory the loops should follow; null if there is none.
-const Expr *mainLoad(const Stage &stage) {
-  const Expr *best = nullptr;
-  for (const Expr &expr : stage.exprs)
-    if (expr.kind == Expr::Load && (!best || expr.index.terms().size() > best->index.terms().size()))
-      best = &expr;
-  return best;
 }
 
 bool isLinear(const Stage &stage, const Expr *load) {
@@ -173,106 +107,6 @@ bool tryTranspose(Stage &stage, const Target &target) {
   return true;
 }
 
-/// Moves short rows inside a long reduction, where that lets their accumulators share what they load.
-void unrollRows(Stage &stage, const Target &target) {
-  constexpr int64_t MinTerms = 64, SpareRegisters = 6, MaxExprs = 16;
-  if (stage.kind != Stage::Reduce || stage.vector < 0 || stage.accumulators.size() != 1 ||
-      stage.accumulators[0].factor < 0 || stage.extent(stage.inner) < MinTerms || stage.exprs.size() > MaxExprs)
-    return;
-  Variables inBoth =
-      stage.exprs[stage.accumulators[0].term].variables & stage.exprs[stage.accumulators[0].factor].variables;
-  // Rows of one operand alone share the other's loads, so one that is too long gives way to a row of the other.
-  auto lastOnlyIn = [&](int operand) {
-    auto rows = llvm::reverse(llvm::drop_begin(stage.rows, !stage.rows.empty()));
-    auto found = llvm::find_if(rows, [&](int row) { return stage.exprs[operand].variables & ~inBoth & only(row); });
-    return found == rows.end() ? -1 : *found;
-  };
-  int first = lastOnlyIn(stage.accumulators[0].term), second = lastOnlyIn(stage.accumulators[0].factor);
-  int64_t room = target.vectorRegisters - SpareRegisters;
-  if (first >= 0 && second >= 0 && stage.extent({first, second}) > room && stage.extent(first) <= room / 2 &&
-      canSplit(stage)) {
-    int64_t block = room / stage.extent(first);
-    while (stage.extent(second) % block)
-      --block;
-    if (block > 1) {
-      llvm::erase(stage.rows, first);
-      stage.unrolled = {splitVariable(stage, second, block), first};
-    }
-  }
-  for (size_t position = stage.rows.size(); position-- > 1;) {
-    int row = stage.rows[position];
-    if (inBoth & only(row) || stage.extent(stage.unrolled) * stage.extent(row) > room)
-      continue;
-    stage.unrolled.insert(stage.unrolled.begin(), row);
-    stage.rows.erase(stage.rows.begin() + position);
-  }
-  if (stage.extent(stage.unrolled) >= 4)
-    stage.lanes = std::min(stage.lanes, target.lanes());
-}
-
-/// Takes several neighbouring windows at once: they share most loads, and only the outer ones can meet the padding.
-void blockWindows(Stage &stage, const Target &target) {
-  constexpr int64_t MinCycles = 4000, MaxExprs = 24, MaxBlock = 8;
-  const Expr *load = mainLoad(stage);
-  if (stage.kind != Stage::Reduce || stage.transform || !stage.hasColumns() || !stage.unrolled.empty() ||
-      stage.rows.size() < 2 || stage.inner.empty() || !load || stage.cycles < MinCycles ||
-      stage.exprs.size() > MaxExprs || !canSplit(stage))
-    return;
-  int row = stage.rows.back(), tap = stage.inner.back();
-  int64_t step = load->index.factorOf(row), spacing = load->index.factorOf(tap);
-  if (!spacing || step % spacing || std::abs(step / spacing) >= stage.extent(tap) || stage.extent(tap) > MaxBlockedTaps)
-    return;
-  int64_t block = std::min<int64_t>(MaxBlock, target.vectorRegisters / 2 / stage.accumulators.size());
-  // Strided windows share little, and go through memory better in short blocks.
-  if (std::abs(step / spacing) > 1)
-    block = std::min<int64_t>(block, 2);
-  while (block > 1 && stage.extent(row) % block)
-    --block;
-  if (block <= 1)
-    return;
-  stage.unrolled = {splitVariable(stage, row, block)};
-  if (block >= 4)
-    stage.lanes = std::min(stage.lanes, target.lanes());
-}
-
-/// Unrolls a map over the phases of strided padding, in each of which it is known what is there.
-void unrollPhases(Stage &stage) {
-  constexpr int64_t MaxCopies = 4;
-  if (stage.kind != Stage::Map || !stage.hasColumns())
-    return;
-  auto decidesMask = [&](int row) {
-    return llvm::any_of(stage.exprs, [&](const Expr &expr) {
-      return expr.kind == Expr::Inside && expr.limit == 1 && expr.variables == only(row);
-    });
-  };
-  for (size_t position = stage.rows.size(); position-- > 1;)
-    if (int row = stage.rows[position];
-        decidesMask(row) && stage.extent(stage.unrolled) * stage.extent(row) <= MaxCopies) {
-      stage.unrolled.insert(stage.unrolled.begin(), row);
-      stage.rows.erase(stage.rows.begin() + position);
-    }
-}
-
-/// A long reduction of several vectors of columns would go through memory once for each, with gaps.
-void chooseSweep(Stage &stage) {
-  constexpr int64_t MinBytes = 64 << 10, SweepBytes = 8 << 10, MaxTotalBytes = 128 << 10, TermsPerTotal = 6;
-  int64_t rowBytes = stage.columnCount() * sizeof(float),
-          totals = stage.accumulators.size() * stage.extent(stage.unrolled);
-  if (stage.kind != Stage::Reduce || stage.transform || stage.columnCount() <= stage.lanes ||
-      stage.extent(stage.inner) * rowBytes < MinBytes || totals * rowBytes > MaxTotalBytes ||
-      llvm::any_of(stage.accumulators, [](const Accumulator &sum) { return sum.dtype != DType::Float; }))
-    return;
-  int64_t terms = std::max(TermsPerTotal * totals, SweepBytes / rowBytes);
-  for (size_t level = stage.inner.size(); level--;) {
-    int64_t extent = stage.extent(stage.inner[level]);
-    if (extent >= 2 * terms || (level > 0 && extent >= terms)) {
-      stage.sweep = Sweep{level, static_cast<int64_t>(llvm::divideCeil(extent, extent / terms))};
-      return;
-    }
-    terms = llvm::divideCeil(terms, extent);
-  }
-}
-
 void chooseVector(Stage &stage, const Target &target) {
   SmallVector<int> candidates(llvm::reverse(stage.rows));
   if (stage.kind == Stage::Reduce && !stage.transform)
@@ -289,10 +123,7 @@ void chooseVector(Stage &stage, const Target &target) {
   if (llvm::is_contained(stage.inner, stage.vector))
     moveToBack(stage.inner, stage.vector);
   stage.lanes = lanesFor(stage, target);
-  unrollRows(stage, target);
-  blockWindows(stage, target);
-  unrollPhases(stage);
-  chooseSweep(stage);
+  reuseLoads(stage, target);
 }
 
 /// Whether a product would leave most lanes idle along `vector`, but has an inner variable that fills them.
@@ -392,17 +223,6 @@ void findRowLocalSlots(Stage &stage) {
 }
 
 } // namespace
-
-void orderLoops(Stage &stage) {
-  mergeLoops(stage, stage.rows, false);
-  if (!stage.stores.empty())
-    sortByStride(stage.rows, stage.stores[0].index);
-  if (stage.transform)
-    return;
-  mergeLoops(stage, stage.inner, stage.kind != Stage::Reduce);
-  if (stage.kind == Stage::Reduce && mainLoad(stage))
-    sortByStride(stage.inner, mainLoad(stage)->index);
-}
 
 void arrange(Stage &stage, const Target &target) {
   if (stage.kind == Stage::Sort)

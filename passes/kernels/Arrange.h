@@ -5,9 +5,6 @@
 
 namespace gradus {
 
-/// Merges the loops that are contiguous in every access, and orders the rest as memory is ordered.
-void orderLoops(Stage &stage);
-
 /// Maps ordered loops to a processor: chooses the one along the lanes, and a product's tile. Before, every variable is
 /// in `rows` or `inner`.
 void arrange(Stage &stage, const Target &target);

@@ -1,7 +1,7 @@
 #include "passes/kernels/Lower.h"
 
-#include "passes/kernels/Arrange.h"
 #include "passes/kernels/Legalize.h"
+#include "passes/kernels/Loops.h"
 
 namespace gradus {
 namespace {

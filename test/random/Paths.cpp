@@ -71,6 +71,8 @@ constexpr Path Paths[] = {
     {"reduction across lanes", anyStage<[](const Stage &s) { return s.vector >= 0 && !s.hasColumns(); }>},
     {"several reductions in one loop", anyStage<[](const Stage &s) { return s.accumulators.size() > 1; }>},
     {"unrolled rows", anyStage<[](const Stage &s) { return !s.unrolled.empty(); }>},
+    {"unrolled phases of a map", anyStage<[](const Stage &s) { return s.kind == Stage::Map && !s.unrolled.empty(); }>},
+    {"sweep", anyStage<[](const Stage &s) { return s.sweep.has_value(); }>},
     {"transposing map", anyStage<[](const Stage &s) { return s.transposed >= 0; }>},
     {"scan", hasKind<Stage::Scan>},
     {"sort", hasKind<Stage::Sort>},

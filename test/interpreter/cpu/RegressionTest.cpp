@@ -75,5 +75,42 @@ graph(%x : Float(3, 40, 4), %w : Float(64, 42)):
   return (%y))"));
 }
 
+/// The loss over `layer`, which takes `%image`, whose channels lie last, to `%y`.
+Job imageGradient(StringRef inputs, StringRef layer) {
+  return Job::gradient(gradus::format(R"(
+graph({0}):
+  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
+  %one : int[] = prim::Constant[value=[1, 1]]()
+  %two : int[] = prim::Constant[value=[2, 2]]()
+  %three : int[] = prim::Constant[value=[3, 3]]()
+  %none : NoneType = prim::Constant()
+  %channels : int = prim::Constant[value=40]()
+  %image = aten::permute(%w.image, %order)
+  %y = {1}
+  %wave = aten::sin(%y)
+  %loss = aten::sum(%wave)
+  return (%loss, %y))",
+                                      inputs, layer));
+}
+
+TEST(CpuRegression, NeighbouringWindowsShareLoadsAndTheirGradientSweeps) {
+  expectAgreement(imageGradient("%w.image : Float(2, 22, 21, 40), %w.taps : Float(40, 1, 3, 3)",
+                                "aten::conv2d(%image, %w.taps, %none, %one, %one, %one, %channels)"));
+}
+
+TEST(CpuRegression, OverlappingPoolsTakeTheirGradientByPhases) {
+  expectAgreement(imageGradient("%w.image : Float(2, 12, 16, 40)", "aten::max_pool2d(%image, %three, %two, %one)"));
+}
+
+TEST(CpuRegression, FewFiltersUnrollWithTheirTaps) {
+  expectAgreement(
+      imageGradient("%w.image : Float(2, 20, 32, 1), %w.taps : Float(6, 1, 5, 5)", "aten::conv2d(%image, %w.taps)"));
+}
+
+TEST(CpuRegression, FewChannelsTakeTheirGradientsPhasesAsChannels) {
+  expectAgreement(imageGradient("%w.image : Float(2, 13, 16, 3), %w.taps : Float(10, 3, 7, 4)",
+                                "aten::conv2d(%image, %w.taps, %none, %two, %three)"));
+}
+
 } // namespace
 } // namespace gradus::test
