@@ -23,12 +23,11 @@ static void transposeInRegisters(IRBuilder &ir, Registers &rows) {
 void emitTranspose(IRBuilder &ir, unsigned lanes, Register inCount, function_ref<Register(Register)> produce,
                    Register outCount, function_ref<void(Register, Register)> consume) {
   // A count that is known only at run time needs a loop, and so the rows go through memory.
-  llvm::AllocaInst *square = nullptr;
+  Register square = nullptr;
   llvm::Type *rowType = nullptr;
   auto rowAt = [&](Register row) {
-    if (!square) {
+    if (!square)
       square = emitStackSlot(ir, llvm::ArrayType::get(rowType, lanes));
-    }
     return ir.CreateGEP(rowType, square, row);
   };
 
