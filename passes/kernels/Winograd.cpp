@@ -118,6 +118,9 @@ public:
     int64_t tiles = std::max<int64_t>(24, std::min(c.channels, c.filters) / 2);
     while (parts > 1 && (c.batch % parts || c.batch / parts * c.tilesInImage(side) < tiles))
       --parts;
+    // Where the batch has no such parts, smaller ones still keep each image with its thread.
+    if (parts == 1 && c.tilesInImage(side) >= tiles / 2)
+      parts = c.batch;
     int64_t width = target.tileVectors() * target.lanes();
     panels = c.filters % width ? 1 : c.filters / width;
   }
