@@ -30,13 +30,21 @@ void exitOnFatalErrors() {
   llvm::install_fatal_error_handler([](void *, const char *cause, bool) { exitAtOnce(cause); });
 }
 
+/// Lets `--help` show a switch without a value.
+struct TextParser : cl::parser<std::string> {
+  using parser::parser;
+  StringRef getValueName() const override { return valueName; }
+
+  StringRef valueName;
+};
+
 /// Collects the values of one of the library's options, which the library then reads.
-class ForwardedOption : public cl::opt<std::string> {
+class ForwardedOption : public cl::opt<std::string, /*ExternalStorage=*/false, TextParser> {
 public:
   ForwardedOption(const api::OptionInfo &info, api::Options &given)
-      : opt(StringRef(info.name), cl::value_desc(info.value.empty() ? "true|false" : info.value), cl::desc(info.help),
-            cl::cat(toolOptions()),
+      : opt(StringRef(info.name), cl::desc(info.help), cl::cat(toolOptions()),
             info.value.empty() || info.isValueOptional ? cl::ValueOptional : cl::ValueRequired) {
+    getParser().valueName = info.value;
     setCallback([&](const std::string &value) { given.emplace_back(ArgStr, value); });
   }
 };
