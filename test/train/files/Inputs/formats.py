@@ -110,7 +110,8 @@ def check(contents, status, expected):
     assert done.returncode == status and expected in done.stdout + done.stderr, (expected, done)
 
 
-for contents, expected in GOOD:
-    check(contents, 0, expected)
-for contents, expected in BAD:
-    check(contents, 1, expected)
+if __name__ == "__main__":
+    for contents, expected in GOOD:
+        check(contents, 0, expected)
+    for contents, expected in BAD:
+        check(contents, 1, expected)

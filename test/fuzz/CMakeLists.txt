@@ -1,0 +1,12 @@
+# The whole build must have -fsanitize=fuzzer-no-link, as .ci/sanitize gives it.
+function(gradus_fuzzer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_executable(fuzz-${name} Fuzzing.cpp ${ARG_SOURCES})
+  target_link_libraries(fuzz-${name} PRIVATE ${ARG_USES})
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+gradus_fuzzer(graph SOURCES GraphFuzzer.cpp GraphMutator.cpp USES gradus_passes)
+gradus_fuzzer(tensors SOURCES TensorFileFuzzer.cpp USES gradus_files)
+gradus_fuzzer(checkpoint SOURCES CheckpointFuzzer.cpp USES gradus_api)
+target_compile_definitions(fuzz-checkpoint PRIVATE FROZEN_RUN="${PROJECT_SOURCE_DIR}/test/train/Inputs/version-1")
