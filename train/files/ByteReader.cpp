@@ -63,6 +63,12 @@ uint64_t ByteReader::inflateInto(char *destination, uint64_t count) {
   return done;
 }
 
+std::string ByteReader::inflateAtMost(uint64_t count) {
+  std::string bytes(count, '\0');
+  bytes.resize(inflateInto(bytes.data(), count));
+  return bytes;
+}
+
 Bytes ByteReader::take(uint64_t count, StringRef what) {
   if (!inflater) {
     if (count > rest.text.size())

@@ -26,6 +26,8 @@ public:
 
   /// The next `count` bytes, which hold `what`. They are not copied unless they are compressed.
   Bytes take(uint64_t count, StringRef what);
+  /// The next `count` bytes of a compressed stream, or all that are left.
+  std::string inflateAtMost(uint64_t count);
   /// The next bytes as a tensor, which may not be aligned.
   Tensor takeTensor(DType dtype, ArrayRef<int64_t> sizes, bool bigEndian, StringRef what);
   /// Checks that nothing is left, and the checksum of a gzip file.

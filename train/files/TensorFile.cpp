@@ -13,8 +13,8 @@
 namespace gradus {
 namespace {
 
-/// Enough to tell the formats apart: a safetensors header starts after 8 bytes.
-constexpr size_t SniffedBytes = 9;
+/// Enough to tell the formats apart.
+constexpr size_t SniffedBytes = 32;
 
 Bytes openFile(StringRef path, FileAccess access) {
   // A device could be read for ever.
@@ -44,28 +44,28 @@ std::string nameAfter(StringRef path) {
 TensorFile readAnyFormat(StringRef path, FileAccess access) {
   using Compression = ByteReader::Compression;
   Bytes bytes = openFile(path, access);
-  Bytes start = bytes;
+  std::string start = bytes.text.take_front(SniffedBytes).str();
   Compression compression = Compression::None;
   if (!looksLikeSafetensors(bytes.text)) {
     if (bytes.text.starts_with("PK\3\4") || bytes.text.starts_with("PK\5\6"))
       return readNpz(path, bytes);
     if (bytes.text.starts_with("\x1F\x8B")) {
       compression = Compression::Gzip;
-      start = ByteReader(path.str(), bytes, compression).take(SniffedBytes, "a header");
+      start = ByteReader(path.str(), bytes, compression).inflateAtMost(SniffedBytes);
     }
   }
 
   ByteReader reader(path.str(), bytes, compression);
   TensorFile file;
-  bool isIdx = start.text.starts_with(StringRef("\0\0", 2)) && !looksLikeSafetensors(start.text);
-  if (start.text.starts_with("\x93NUMPY"))
+  bool isIdx = start.starts_with(StringRef("\0\0", 2)) && !looksLikeSafetensors(start);
+  if (start.starts_with("\x93NUMPY"))
     file.tensors[nameAfter(path)] = readNpy(reader);
   else if (isIdx)
     file.tensors[nameAfter(path)] = readIdx(reader);
-  else if (looksLikeSafetensors(start.text) || start.text.substr(8, 2) == "{\"")
+  else if (looksLikeSafetensors(start) || StringRef(start).substr(8, 2) == "{\"")
     file = readSafetensors(reader);
   else
-    reader.refuse("{0}", whyUnreadable(start.text));
+    reader.refuse("{0}", whyUnreadable(start));
   reader.finish();
   return file;
 }

@@ -66,6 +66,7 @@ GOOD = [
     (idx(), "Byte" + MATRIX),
     (idx(0x0C, struct.pack(">6i", *VALUES)), "Int" + MATRIX),
     (gzip.compress(idx()), "Byte" + MATRIX),
+    (gzip.compress(idx(data=b"\7", shape=())), "Byte() = 7"),
     (gzip.compress(idx()[:14]) + gzip.compress(idx()[14:]), "Byte" + MATRIX),
 ]
 
@@ -96,6 +97,7 @@ BAD = [
     (npy(shape="ab"), "not a tuple of sizes"),
     (npz({"x.npy": npy()})[:-9], "damaged or cut short"),
     (npz({"x.npy": npy()}, zipfile.ZIP_BZIP2), "compression method is 12"),
+    (gzip.compress(b""), "the file is empty"),
     (gzip.compress(idx())[:-3], "cut short"),
     (gzip.compress(idx())[:-8] + bytes(8), "damaged"),
     (gzip.compress(idx(shape=(2**30, 8))), "cut short"),
