@@ -18,9 +18,11 @@ config.test_exec_root = os.path.join(build, "test")
 config.environment["PATH"] = os.pathsep.join([os.path.join(build, "bin"), llvm_tools, os.environ["PATH"]])
 config.environment["GRADUS_CACHE_DIR"] = os.path.join(build, "test", "kernels")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-# Sanitizers reserve terabytes of addresses.
-if lit_config.params.get("sanitized"):
+# A sanitized program reserves terabytes of addresses, and a sanitized library links only into such a program.
+if log := lit_config.params.get("sanitizer_log"):
     config.available_features.add("sanitized")
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+        config.environment[name] = f"{os.environ[name]}:log_path={log}"
 config.substitutions.append(("%python", sys.executable))
 config.substitutions.append(("%root", os.path.dirname(here)))
 config.substitutions.append(("%write-tensors", f"{sys.executable} {here}/Inputs/write_tensors.py"))

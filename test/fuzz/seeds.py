@@ -17,7 +17,9 @@ MAX_SEED_BYTES = 4096
 
 
 def written_graphs() -> Iterator[str]:
-    graph = re.compile(r"^(?:(?:version|gradus) \d+\n)*graph\(.*?return \([^\n]*(?:\nwith .*?return \([^\n]*)*", re.M | re.S)
+    graph = re.compile(
+        r"^(?:(?:version|gradus) \d+\n)*graph\(.*?return \([^\n]*(?:\nwith .*?return \([^\n]*)*", re.M | re.S
+    )
     for path in sorted([*TESTS.rglob("*.ir"), *TESTS.rglob("*.test"), *(ROOT / "examples").rglob("*.ir")]):
         yield from graph.findall(re.sub(r"(?m)(^| +)#.*", "", path.read_text(errors="replace")))
 

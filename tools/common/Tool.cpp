@@ -20,7 +20,7 @@ Error flushStandardOutput() {
 
 /// For failures inside LLVM and its allocations, which cannot be unwound. Allocates nothing.
 [[noreturn]] void exitAtOnce(const char *cause) {
-  llvm::errs() << "error: " << cause << '\n';
+  std::fprintf(stderr, "error: %s\n", cause);
   _exit(1);
 }
 
