@@ -3,6 +3,7 @@
 #include "ir/Diagnostic.h"
 
 #include <csignal>
+#include <cstdio>
 #include <list>
 #include <unistd.h>
 
