@@ -61,7 +61,8 @@ class Driver:
     def __init__(self, session: Session) -> None:
         self.lock = threading.RLock()
         self._session: Session | None = session
-        _living.add(self)
+        with _admission:
+            _living.add(self)
 
     @property
     def session(self) -> Session:
@@ -112,16 +113,19 @@ def graph_driver(path: PathLike | Exported, options: dict[str, Any]) -> Driver:
 
 
 _living: weakref.WeakSet[Driver] = weakref.WeakSet()
+_admission = threading.RLock()
 _paused = threading.local()
 
 
 def _pause() -> list[Driver]:
     """Waits for the calls that other threads are in, and keeps them from making more."""
-    _paused.drivers = []
-    for driver in sorted(_living, key=id):
+    _admission.acquire()
+    _paused.locks = [_admission]
+    drivers = list(_living)
+    for driver in drivers:
         driver.lock.acquire()
-        _paused.drivers.append(driver)
-    return list(_paused.drivers)
+        _paused.locks.append(driver.lock)
+    return drivers
 
 
 def _before_fork() -> None:
@@ -131,8 +135,8 @@ def _before_fork() -> None:
 
 
 def _after_fork() -> None:
-    for driver in vars(_paused).pop("drivers", []):
-        driver.lock.release()
+    for lock in vars(_paused).pop("locks", []):
+        lock.release()
 
 
 os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,5 +1,6 @@
 """Models of torchvision and Hugging Face, in tiny configurations."""
 
+import gradus
 import pytest
 import torch
 import torchvision
@@ -63,8 +64,22 @@ def test_llama(tmp_path):
     assert_export_follows(llama(), sentences((2, 8), (2, 8), (3, 8), (1, 8), (2, 8)), tmp_path)
 
 
+def test_a_step_copies_no_weights_of_a_loaded_model(tmp_path):
+    llama().save_pretrained(tmp_path)
+    model = hf.LlamaForCausalLM.from_pretrained(tmp_path)
+    trainer = gradus.Trainer(model)
+    trainer.step(**sentences((2, 8))[0])
+    assert not [name for name, tensor in model.named_parameters() if type(tensor) is torch.nn.Parameter]
+
+
 def test_llama_on_sentences_of_changing_length():
     assert_trainer_follows(llama(), sentences((2, 8), (2, 11), (3, 5), (2, 8)))
+
+
+def test_a_mixture_of_experts():
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2, "num_key_value_heads": 2}
+    model = hf.MixtralForCausalLM(hf.MixtralConfig(vocab_size=50, num_hidden_layers=1, num_local_experts=3, **sizes))
+    assert_trainer_follows(model, sentences((2, 8), (2, 8), (2, 8)))
 
 
 def test_wav2vec2_with_ctc(tmp_path):

@@ -15,7 +15,7 @@ from .origins import error_at
 from .tensors import dotted, named_leaves, require_supported
 
 LOSS_PREFIX = "_loss_fn"
-_ARRAYS = (Tensor, np.ndarray)
+ARRAYS = (Tensor, np.ndarray)
 _PLAIN = (type(None), bool, int, float, str, torch.dtype, torch.device)
 _NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 
@@ -52,12 +52,12 @@ class Call:
         self.arrays: dict[str, Any] = {}
         self.constants: dict[str, Any] = {}
         for name, leaf in named_leaves("", arguments):
-            if not isinstance(leaf, _ARRAYS + _PLAIN):
+            if not isinstance(leaf, ARRAYS + _PLAIN):
                 raise TypeError(
                     f"{name} is a {type(leaf).__name__}, but an argument must be an array, a number, a string, None, "
                     "or a tuple, list or dict of them"
                 )
-            (self.arrays if isinstance(leaf, _ARRAYS) else self.constants)[name] = leaf
+            (self.arrays if isinstance(leaf, ARRAYS) else self.constants)[name] = leaf
 
     def examples(self, float_type: torch.dtype) -> dict[str, Tensor]:
         """Tensors of the arrays' types and sizes. NumPy's default, float64, counts as `float_type`."""
@@ -75,7 +75,7 @@ class Call:
     def with_arrays(self, arrays: Sequence[Any]) -> tuple[list[Any], dict[str, Any], Any]:
         """The model's positional and keyword arguments, and the target."""
         remaining = iter(arrays)
-        leaves = [next(remaining) if isinstance(leaf, _ARRAYS) else leaf for leaf in self._leaves]
+        leaves = [next(remaining) if isinstance(leaf, ARRAYS) else leaf for leaf in self._leaves]
         kwargs = pytree.tree_unflatten(leaves, self._structure)
         target = kwargs.pop("target") if self._has_target else None
         return [kwargs.pop(name) for name in self.positional], kwargs, target

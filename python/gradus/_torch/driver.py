@@ -4,7 +4,6 @@ import gc
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from .._driver import Driver, Method, Result, shared, spelled
 from .._export import Loss
 from .._native import Error, Graph, Session
-from .calls import Call, roots_of
+from .calls import ARRAYS, Call, roots_of
 from .capture import GRAPH_NAME, Capture, explained, float_type_of
 from .lending import Loan, tensor_of
 from .optimizers import Follower
@@ -29,10 +28,7 @@ _MOST_KNOWN_BATCHES = 4096
 def _flatten(members: Any, key: list[Hashable], arrays: list[Any]) -> None:
     """Collects the arrays in the order of `Call.arrays`, and a key that tells all else about the members."""
     for member in members:
-        if isinstance(member, Tensor):
-            key += member.dtype, member.shape
-            arrays.append(member)
-        elif isinstance(member, np.ndarray):
+        if isinstance(member, ARRAYS):
             key += member.dtype, member.shape
             arrays.append(member)
         elif isinstance(member, dict):
@@ -97,12 +93,12 @@ class ModuleDriver(Driver):
         key: list[Hashable] = []
         arrays: list[Any] = []
         _flatten((*batch, dict(sorted(named.items()))) if named else batch, key, arrays)
-        key.append(len(batch))
+        form = *key, len(batch)
         if loan.home or not (self._for_steps if is_step else self._for_evaluation).holds():
             self._look_at_model(is_step)
-        if tuple(key) not in self._known:
+        if form not in self._known:
             self._trace_for(Call(self._model, batch, named, self._loss is not None))
-            self._known.add(tuple(key))
+            self._known.add(form)
         if self._follower:
             self._follower.follow(session)
         capsules = [shared(array) for array in arrays]

@@ -5,6 +5,7 @@ use fetches the values and restores the class. The next step looks for changes i
 """
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -84,10 +85,12 @@ def _have_same_bits(a: Tensor, b: Tensor) -> bool:
     return bool(a.dtype == b.dtype and torch.equal(a.view(bits), b.cpu().view(bits)))
 
 
-def _has_alias(tensor: Tensor) -> bool:
-    """Whether another tensor, such as one in a `state_dict` that was kept, shows the same memory."""
+def _has_alias(tensor: Tensor, users: Mapping[int, int]) -> bool:
+    """Whether a tensor that is not lent, such as one in a `state_dict` that was kept, shows the same memory.
+
+    `users` counts the lent tensors of each storage."""
     storage = tensor.untyped_storage()
-    own = 2 + (tensor._base is not None)
+    own = 1 + users[storage._cdata] + (tensor._base is not None)
     return bool(torch._C._storage_Use_Count(storage._cdata) > own or storage.is_shared() and tensor.is_cpu)
 
 
@@ -104,13 +107,14 @@ class Loan:
         """Gives the session what the user has changed, and lends whatever can be lent."""
         self.refresh()
         with _plainly():
+            users = Counter(tensor.untyped_storage()._cdata for tensor in self.tensors.values())
             for name in list(self.home):
                 tensor = self.tensors[name]
                 if isinstance(tensor, _Lent):
                     _recall(tensor)
                 if not _have_same_bits(tensor_of(self._session.read(name)), tensor):
                     self._session.write(name, shared(tensor))
-                if self._lends and type(tensor) in _LENT_CLASSES and not _has_alias(tensor):
+                if self._lends and type(tensor) in _LENT_CLASSES and not _has_alias(tensor, users):
                     tensor._loan = self, name
                     tensor.__class__ = _LENT_CLASSES[type(tensor)]
                     self.home.discard(name)

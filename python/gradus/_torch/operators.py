@@ -17,6 +17,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from .._native import operator_schemas
+from .formulas import FORMULAS
 
 aten = torch.ops.aten
 
@@ -89,9 +90,9 @@ def is_autocast(op: OpOverload, device: str) -> bool:
 
 
 def formulas_of(op: OpOverload) -> list[Callable[..., Any]]:
-    """PyTorch's own ways to compute the operator from others."""
+    """The ways to compute the operator from others."""
     composite = torch._C.DispatchKey.CompositeImplicitAutograd
-    formulas = []
+    formulas = [FORMULAS[op.name()]] if op.name() in FORMULAS else []
     if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), composite):
         formulas.append(functools.partial(op._op_dk, composite))
     return formulas + [formula for formula in (op.py_kernels.get(composite), decomposition_table.get(op)) if formula]
