@@ -24,22 +24,33 @@ llvm::hash_code hashOf(const Literal &literal) {
   return hash;
 }
 
-/// Nodes are equal if they apply the same operator to the same operands.
-struct SameComputation : llvm::DenseMapInfo<const Node *> {
-  static unsigned getHashValue(const Node *node) {
-    llvm::hash_code hash = llvm::hash_combine(node->op(), node->inputs());
-    for (const Attribute &attribute : node->attributes)
+/// A node with its hash, so that a table can be searched and grown without a visit to each node in it.
+struct Computation {
+  const Node *node;
+  unsigned hash = 0;
+
+  static Computation of(const Node &node) {
+    llvm::hash_code hash = llvm::hash_combine(node.op(), node.inputs());
+    for (const Attribute &attribute : node.attributes)
       hash = llvm::hash_combine(hash, hashOf(attribute.value));
-    return hash;
+    return {&node, static_cast<unsigned>(hash)};
+  }
+};
+
+/// Nodes are equal if they apply the same operator to the same operands.
+struct SameComputation {
+  static Computation getEmptyKey() { return {llvm::DenseMapInfo<const Node *>::getEmptyKey()}; }
+  static Computation getTombstoneKey() { return {llvm::DenseMapInfo<const Node *>::getTombstoneKey()}; }
+  static unsigned getHashValue(Computation computation) { return computation.hash; }
+
+  static bool isEqual(Computation a, Computation b) {
+    if (a.node == b.node || a.hash != b.hash || !isNode(a) || !isNode(b))
+      return a.node == b.node;
+    return a.node->op() == b.node->op() && a.node->inputs() == b.node->inputs() &&
+           a.node->attributes == b.node->attributes;
   }
 
-  static bool isEqual(const Node *a, const Node *b) {
-    if (a == b || !isNode(a) || !isNode(b))
-      return a == b;
-    return a->op() == b->op() && a->inputs() == b->inputs() && a->attributes == b->attributes;
-  }
-
-  static bool isNode(const Node *node) { return node != getEmptyKey() && node != getTombstoneKey(); }
+  static bool isNode(Computation key) { return key.node != getEmptyKey().node && key.node != getTombstoneKey().node; }
 };
 
 /// Replaces a node by an equal one that is in sight. It must be the last rule, so that what it remembers stays.
@@ -49,13 +60,13 @@ public:
     bool isMergeable = node.op() && (!node.op()->hasEffect || node.primitive() == Primitive::Check);
     if (!isMergeable || !node.blocks().empty())
       return std::nullopt;
-    auto [known, isNew] = seen.insert(&node);
+    auto [known, isNew] = seen.insert(Computation::of(node));
     if (isNew)
       return std::nullopt;
-    if (encloses(*(*known)->parent(), node))
-      return valsOf(builder, (*known)->outputs());
+    if (encloses(*known->node->parent(), node))
+      return valsOf(builder, known->node->outputs());
     // The walk has left that node's block for good.
-    *known = &node;
+    known->node = &node;
     return std::nullopt;
   }
 
@@ -67,7 +78,7 @@ private:
     return false;
   }
 
-  llvm::DenseSet<const Node *, SameComputation> seen;
+  llvm::DenseSet<Computation, SameComputation> seen;
 };
 
 /// What a branch or a loop passes through shows only once its blocks are simplified, and may allow more. The bound

@@ -37,8 +37,10 @@ public:
     graph->body().walk([&](const Node &node) {
       if (!isRegion(node))
         return;
-      BoundRegion &bound = regions[&node] = {makeRegion(planRegion(node, machine.target, layouts))};
-      bound.pointers.resize(node.capturedValues().size() + node.outputs().size());
+      Plan plan = planRegion(node, machine.target, layouts);
+      size_t capturedCount = std::ranges::count(plan.buffers, Buffer::Captured, &Buffer::place);
+      BoundRegion &bound = regions[&node] = {makeRegion(std::move(plan))};
+      bound.pointers.resize(capturedCount + node.outputs().size());
       bound.resultCount = node.outputs().size();
       stages.append(bound.region->stagesToCompile());
       bound.region->reserve(size);

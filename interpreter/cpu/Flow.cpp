@@ -77,7 +77,7 @@ private:
     useIn(block.terminator(), block.results());
     for (const Node &node : llvm::reverse(block.nodes())) {
       useIn(node, node.outputs());
-      useIn(node, node.capturedValues());
+      useIn(node, captures[&node] = node.capturedValues());
     }
 
     Actions actions;
@@ -102,7 +102,7 @@ private:
 
   void planRegion(const Node &node, Actions &actions) {
     Numbers operands;
-    for (const Value *value : node.capturedValues())
+    for (const Value *value : captures[&node])
       operands.push_back(variableOf.at(value));
     for (const Value *output : node.outputs())
       operands.push_back(define(*output));
@@ -150,6 +150,7 @@ private:
   TableWriter &tables;
   Flow flow;
   llvm::DenseMap<const Value *, int32_t> variableOf;
+  llvm::DenseMap<const Node *, SmallVector<Value *>> captures;
   std::map<int64_t, Numbers> released; ///< By size.
 };
 

@@ -48,7 +48,8 @@ Val unscale(StepEditor &step, Val scale, std::vector<std::string> &names) {
   return first;
 }
 
-void adaptScale(StepEditor &step, Val scale, Val isClean, Val isSkipped, const LossScaleOptions &options) {
+void adaptScale(StepEditor &step, Val scale, Val endsStep, Val isClean, Val isSkipped,
+                const LossScaleOptions &options) {
   Val cleanSteps = step.counter("gradus.clean_steps");
   Val isDue = cleanSteps >= options.growthInterval - 1;
   Val wide = convert(scale, DType::Double);
@@ -56,9 +57,9 @@ void adaptScale(StepEditor &step, Val scale, Val isClean, Val isSkipped, const L
   Val grown = where(isDue, doubled, wide + options.increment);
   grown = where(grown <= options.ceiling, grown, wide);
   Val halved = max(wide / 2, options.floor);
-  step.store(scale, choose(step.endsStep(), convert(where(isSkipped, halved, grown), DType::Float), scale));
+  step.store(scale, choose(endsStep, convert(where(isSkipped, halved, grown), DType::Float), scale));
   Val goesOn = isClean & ~isDue;
-  step.store(cleanSteps, choose(step.endsStep(), where(goesOn, cleanSteps + 1, 0), cleanSteps));
+  step.store(cleanSteps, choose(endsStep, where(goesOn, cleanSteps + 1, 0), cleanSteps));
 }
 
 } // namespace
@@ -75,20 +76,21 @@ Error scaleLoss(Graph &graph, const LossScaleOptions &options) {
     step.scaleSeed(scale);
 
     std::vector<std::string> names;
+    Val endsStep = step.endsStep();
     Val none = builder.constant(-1, DType::Long);
-    Val overflowed = choose(step.endsStep(), unscale(step, scale, names), none);
-    Val isSkipped = both(step.endsStep(), overflowed >= 0);
+    Val overflowed = choose(endsStep, unscale(step, scale, names), none);
+    Val isSkipped = both(endsStep, overflowed >= 0);
     Val isClean = ~isSkipped;
     builder.apply(UpdateIfMarker, {isClean});
 
     Val skipped = step.counter("gradus.skipped");
     step.store(skipped, countIf(isSkipped, skipped));
     Val inARow = step.counter("gradus.skips_in_a_row");
-    step.store(inARow, choose(step.endsStep(), where(isSkipped, inARow + 1, 0), inARow));
+    step.store(inARow, choose(endsStep, where(isSkipped, inARow + 1, 0), inARow));
     Val divergence = where(step.stored(inARow) >= MaxSkipsInARow, 0, none);
     std::vector<std::string> causes = {gradus::format("{0} updates in a row were skipped", MaxSkipsInARow)};
     if (isDynamic) {
-      adaptScale(step, scale, isClean, isSkipped, options);
+      adaptScale(step, scale, endsStep, isClean, isSkipped, options);
       divergence = where(both(isSkipped, scale <= options.floor), 1, divergence);
       causes.push_back(gradus::format("gradients are not finite even with the loss scale at its floor of {0}",
                                       Scalar(options.floor)));

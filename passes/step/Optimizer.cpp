@@ -6,6 +6,8 @@
 #include "passes/step/Schedule.h"
 #include "passes/step/StepEditor.h"
 
+#include <map>
+
 namespace gradus {
 namespace {
 
@@ -110,7 +112,8 @@ private:
     // The first update sets the velocity to the gradient. It starts at zero, so only the dampening must wait.
     if (options.dampening != 0) {
       Val count = updatesTaken(update);
-      gradient = gradient * scalar(update, [&] { return 1 - convert(count != 0, DType::Double) * options.dampening; });
+      gradient = gradient * scalar("dampening", update, count,
+                                   [&] { return 1 - convert(count != 0, DType::Double) * options.dampening; });
     }
     MomentumStep next =
         descendWithMomentum(update.weights, velocity, gradient, rate(update), options.momentum, options.nesterov);
@@ -135,12 +138,17 @@ private:
 
     Val count = updatesTaken(update);
     auto correction = [&](double beta) { return 1 - pow(beta, convert(count + 1, DType::Double)); };
-    Val root = step.early([&] { return sqrt(correction(options.beta2)); });
-    Val stepSize = scalar(update, [&] { return scheduled(update.baseRate) * root / correction(options.beta1); });
-    Val epsilon = scalar(update, [&] { return root * options.effectiveEpsilon(); });
+    auto root = [&] { return sqrt(correction(options.beta2)); };
+    Val stepSize = scalar("step size", update, count, [&] {
+      Val size = scheduled(update.baseRate);
+      size = size * root();
+      return size / correction(options.beta1);
+    });
+    Val epsilon = scalar("epsilon", update, count, [&] { return root() * options.effectiveEpsilon(); });
     Val weights = update.weights;
     if (options.kind == Kind::AdamW && update.weightDecay != 0)
-      weights = weights * scalar(update, [&] { return 1 - scheduled(update.baseRate, update.weightDecay); });
+      weights =
+          weights * scalar("decay", update, {}, [&] { return 1 - scheduled(update.baseRate, update.weightDecay); });
     Val change = nextMean * stepSize;
     return weights - change / (sqrt(nextSquare) + epsilon);
   }
@@ -177,9 +185,13 @@ private:
     return count;
   }
 
-  /// A factor that is computed in `Double`, and rounded once. `simplify` merges those of equal parameters.
-  Val scalar(const Update &update, function_ref<Val()> build) {
-    return step.early([&] { return convert(build().asNumber(false), update.weights.dtype()); });
+  /// A factor that is computed in `Double`, and rounded once. Parameters with the same settings and `count` share it.
+  Val scalar(StringRef name, const Update &update, Val count, function_ref<Val()> build) {
+    DType dtype = update.weights.dtype();
+    Val &known = scalars[{name, count.value(), update.baseRate, update.weightDecay, dtype}];
+    if (!known)
+      known = step.early([&] { return convert(build().asNumber(false), dtype); });
+    return known;
   }
 
   /// A group's rate in this step, times `multiple`. It keeps its ratio to a rate in the state, unless that began as 0.
@@ -191,7 +203,7 @@ private:
   }
 
   Val rate(const Update &update) {
-    return scalar(update, [&] { return scheduled(update.baseRate); });
+    return scalar("rate", update, {}, [&] { return scheduled(update.baseRate); });
   }
 
   StepEditor &step;
@@ -199,17 +211,19 @@ private:
   Val stepCount;
   Val isTaken;
   Val factor;
+  std::map<std::tuple<StringRef, const Value *, double, double, DType>, Val> scalars;
   Val rateInState =
       options.isRateInState ? step.state(RateName, Type::tensor(DType::Double, {}), options.baseRate()) : Val();
   bool maySkip = !nodesOfKind(step.builder.cursor.block->graph(), UpdateIfMarker).empty();
 };
 
 void removeMarkers(Graph &graph) {
-  for (Node *seed : nodesOfKind(graph, LossSeedMarker))
-    seed->output()->replaceAllUsesWith(seed->input(0));
-  for (StringRef kind : {LossSeedMarker, EndsStepMarker, UpdateIfMarker})
-    for (Node *marker : nodesOfKind(graph, kind))
-      marker->erase();
+  for (Node &node : llvm::make_early_inc_range(graph.body().nodes())) {
+    if (node.kind() == LossSeedMarker)
+      node.output()->replaceAllUsesWith(node.input(0));
+    if (llvm::is_contained({LossSeedMarker, EndsStepMarker, UpdateIfMarker}, node.kind()))
+      node.erase();
+  }
 }
 
 } // namespace
