@@ -42,7 +42,7 @@ check_cases() {
 
 case ${1:-} in
 build)
-  (($# > 1)) || set -- build gradus-opt gradus-run gradus-train
+  (($# > 1)) || set -- build gradus-bundle gradus-opt gradus-run gradus-train
   build "${@:2}"
   ;;
 test)
@@ -59,7 +59,7 @@ demo)
 install) install "${@:2}" ;;
 *)
   cat >&2 <<'USAGE'
-usage: ./x build [TARGET...]   build the three tools into build/bin, and the library into build/lib
+usage: ./x build [TARGET...]   build the tools into build/bin, and the library into build/lib
        ./x test                build everything and run the tests
        ./x demo [OPTION...]    train a small model on Fashion-MNIST
        ./x install PACKAGE...  install those of Debian's packages that are missing

@@ -8,23 +8,6 @@
 
 namespace gradus {
 
-static bool takesTensor(const Value &input) {
-  const Type &type = input.type.is(Type::Kind::Optional) ? input.type.elements().front() : input.type;
-  return type.is(Type::Kind::Tensor);
-}
-
-std::vector<std::string> batchInputsOf(const Graph &graph, const Bindings &model) {
-  llvm::StringMap<int> stems;
-  for (const Value *input : graph.body().inputs())
-    ++stems[withoutSuffix(input->name)];
-  std::vector<std::string> names;
-  for (const Value *input : graph.body().inputs())
-    if (StringRef stem = withoutSuffix(input->name);
-        takesTensor(*input) && !isStepState(input->name) && !model.tensorFor(input->name))
-      names.push_back(stems[stem] == 1 ? stem.str() : input->name);
-  return names;
-}
-
 BatchForm::BatchForm(Views batch, const Graph &graph, const Bindings &model) {
   for (const api::TensorView &view : batch) {
     Tensor tensor = borrow(view);

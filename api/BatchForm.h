@@ -8,9 +8,6 @@ namespace gradus {
 
 using Views = std::span<const api::TensorView>;
 
-/// The tensor inputs of `graph` that `model` does not supply, by their shortest names.
-std::vector<std::string> batchInputsOf(const Graph &graph, const Bindings &model);
-
 /// What batches in the caller's memory must have in common to run the same programs: names, element types, sizes, and
 /// the values of the numbers. Every failure throws a `Diagnostic`.
 class BatchForm {

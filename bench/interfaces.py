@@ -5,6 +5,7 @@ import argparse
 import fnmatch
 import json
 import math
+import re
 import statistics
 import subprocess
 import sys
@@ -38,9 +39,31 @@ def through_python(gradus: Gradus, _scratch: Path) -> list[str]:
     return ["env", path, python, "-B", str(HERE / "step_through.py"), json.dumps(gradus.spec)]
 
 
+def through_bundle(gradus: Gradus, scratch: Path) -> list[str]:
+    data = Path(gradus.folder) / "data.safetensors"
+    flags = [f"--{option}" for option in (*options(gradus), f"data={data}", "drop-last", "valid-batch-sizes=none")]
+    make = [gradus.tools.resolve() / "gradus-bundle", "graph.ir", *flags, "-o", scratch / "model.o"]
+    subprocess.run(make, cwd=gradus.folder, check=True)
+    with data.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        entries = json.loads(file.read(length))
+    fill = "static void fill(model_batch *batch, const char *data, int64_t first) {\n"
+    for member, name in re.findall(r'\*(in_\w+); /\* "(.*)":', (scratch / "model.h").read_text()):
+        rows, (begin, end) = entries[name]["shape"][0], entries[name]["data_offsets"]
+        fill += f"  batch->{member} = (const void *)(data + {8 + length + begin} + first * {(end - begin) // rows});\n"
+    (scratch / "batches.h").write_text(f"{fill}}}\nenum {{ DataRows = {rows} }};\n")
+    sources = [HERE / "step_through_bundle.c", scratch / "model.o"]
+    subprocess.run(["cc", "-O2", f"-I{scratch}", *sources, "-lm", "-pthread", "-o", scratch / "bundled"], check=True)
+    return [str(scratch / "bundled")]
+
+
 # Each gives a command that takes FOLDER ROWS CHECKED CHUNK CHUNKS OPTION... and cycles through the data's batches. It
 # prints JSON: the first CHECKED `losses`, and as `step_s` the time of a step in each of CHUNKS runs of CHUNK steps.
-INTERFACES: dict[str, Callable[[Gradus, Path], list[str]]] = {"c": through_c, "python": through_python}
+INTERFACES: dict[str, Callable[[Gradus, Path], list[str]]] = {
+    "c": through_c,
+    "python": through_python,
+    "bundle": through_bundle,
+}
 
 
 def measure(gradus: Gradus, commands: dict[str, list[str]], rounds: int) -> tuple[float, dict[str, float]]:

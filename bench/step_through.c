@@ -1,10 +1,11 @@
 // Times steps through the C interface: step FOLDER ROWS CHECKED CHUNK CHUNKS OPTION...
 #define _POSIX_C_SOURCE 200809L
+#include "timed_steps.h"
+
 #include <gradus/gradus.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MaxInputs = 16, MaxRank = 8 };
@@ -22,12 +23,6 @@ static void check(GradusError *error) {
     return;
   fprintf(stderr, "%s\n", gradusErrorMessage(error));
   exit(1);
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
 static void cutIntoBatches(int64_t rows) {
@@ -58,22 +53,10 @@ static double step(void) {
 int main(int argc, char **argv) {
   if (argc < 6 || chdir(argv[1]) != 0)
     check(gradusErrorCreate("usage: step FOLDER ROWS CHECKED CHUNK CHUNKS OPTION..."));
-  int checked = atoi(argv[3]), chunk = atoi(argv[4]), chunks = atoi(argv[5]);
   GradusGraph *graph;
   check(gradusGraphLoad("graph.ir", GradusDefaultOpVersion, &graph));
   check(gradusSessionCreate(graph, (GradusOptions)argv + 6, NULL, 0, NULL, 0, &session));
   check(gradusTensorsRead("data.safetensors", &data));
   cutIntoBatches(atoi(argv[2]));
-
-  printf("{\"losses\": [");
-  for (int index = 0; index < checked; ++index)
-    printf("%s%.17g", index ? ", " : "", step());
-  printf("], \"step_s\": [");
-  for (int index = 0; index < chunks; ++index) {
-    double start = now();
-    for (int steps = 0; steps < chunk; ++steps)
-      step();
-    printf("%s%g", index ? ", " : "", (now() - start) / chunk);
-  }
-  puts("]}");
+  timeSteps(step, argv + 3);
 }

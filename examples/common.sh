@@ -11,12 +11,18 @@ train() {
   exec "$build/bin/gradus-train" "$here/model.ir" --init="$here/init.ir" "$@"
 }
 
-train_on_fashion_mnist() {
-  local folder=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
-  if [[ ! -d $folder ]]; then
-    echo "error: there is no $folder; install it with: apt-get install dataset-fashion-mnist" >&2
+fashion_mnist=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
+
+require_fashion_mnist() {
+  if [[ ! -d $fashion_mnist ]]; then
+    echo "error: there is no $fashion_mnist; install it with: apt-get install dataset-fashion-mnist" >&2
     exit 1
   fi
+}
+
+train_on_fashion_mnist() {
+  local folder=$fashion_mnist
+  require_fashion_mnist
   train --data=images="$folder/train-images-idx3-ubyte.gz" --data=labels="$folder/train-labels-idx1-ubyte.gz" \
     --valid=test=images="$folder/t10k-images-idx3-ubyte.gz" --valid=test=labels="$folder/t10k-labels-idx1-ubyte.gz" "$@"
 }

@@ -4,7 +4,9 @@
 
 #include "llvm/Support/raw_ostream.h"
 
+#include <bit>
 #include <charconv>
+#include <cmath>
 #include <limits>
 
 namespace gradus {

@@ -49,7 +49,7 @@ void expandWhatHasNoRule(Block &body, const ValueSet &active) {
   rewrite(body, {expand});
 }
 
-void appendGradients(Block &body, ArrayRef<Value *> parameters) {
+void appendGradients(Block &body, ArrayRef<Value *> parameters, bool boundsTapes) {
   std::vector<Node *> forward, writes;
   for (Node &node : body.nodes())
     (node.primitive() == Primitive::Write ? writes : forward).push_back(&node);
@@ -59,7 +59,7 @@ void appendGradients(Block &body, ArrayRef<Value *> parameters) {
   builder.cursor.location = loss.value()->node() ? loss.value()->node()->location : body.terminator().location;
   builder.cursor.scope = backwardScope(body.graph(), {});
   Val yes = builder.constant(true, DType::Bool), no = builder.constant(false, DType::Bool);
-  Context context{builder, findActiveValues(parameters, loss.value()), yes, no};
+  Context context{builder, findActiveValues(parameters, loss.value()), yes, no, boundsTapes};
   Backward backward(context);
   Val seed = builder.call(LossSeedMarker, {builder.constant(1, computeType(loss.dtype()))});
   backward.add(loss.value(), {convert(seed, loss.dtype()), yes});
@@ -77,7 +77,7 @@ void appendGradients(Block &body, ArrayRef<Value *> parameters) {
 
 } // namespace
 
-Error autodiff(Graph &graph, ArrayRef<std::string> parameterNames) {
+Error autodiff(Graph &graph, ArrayRef<std::string> parameterNames, bool boundsTapes) {
   return guarded([&] {
     Block &body = graph.body();
     for (const Node &node : body.nodes())
@@ -90,7 +90,7 @@ Error autodiff(Graph &graph, ArrayRef<std::string> parameterNames) {
                   [&](Value *input) { return names.contains(input->name); });
 
     expandWhatHasNoRule(body, findActiveValues(parameters, lossOf(body)));
-    appendGradients(body, parameters);
+    appendGradients(body, parameters, boundsTapes);
     removeDeadCode(body);
   });
 }

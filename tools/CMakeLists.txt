@@ -13,3 +13,7 @@ endfunction()
 gradus_tool(opt gradus_pipeline)
 gradus_tool(run gradus)
 gradus_tool(train gradus)
+# Not a part of the library, whose start-up would pay for the other architecture's code generator.
+if(TARGET gradus_bundle)
+  gradus_tool(bundle gradus_bundle)
+endif()

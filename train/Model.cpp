@@ -1,5 +1,6 @@
 #include "train/Model.h"
 
+#include "passes/specialize/Inputs.h"
 #include "passes/step/StepEditor.h"
 #include "train/Checkpoint.h"
 #include "train/RunGraph.h"
@@ -52,6 +53,23 @@ void tie(Model &model, const std::string &alias, const std::string &name) {
 } // namespace
 
 bool isStepState(StringRef name) { return name.starts_with(StatePrefix); }
+
+bool takesTensor(const Value &input) {
+  const Type &type = input.type.is(Type::Kind::Optional) ? input.type.elements().front() : input.type;
+  return type.is(Type::Kind::Tensor);
+}
+
+std::vector<std::string> batchInputsOf(const Graph &graph, const Bindings &model) {
+  llvm::StringMap<int> stems;
+  for (const Value *input : graph.body().inputs())
+    ++stems[withoutSuffix(input->name)];
+  std::vector<std::string> names;
+  for (const Value *input : graph.body().inputs())
+    if (StringRef stem = withoutSuffix(input->name);
+        takesTensor(*input) && !isStepState(input->name) && !model.tensorFor(input->name))
+      names.push_back(stems[stem] == 1 ? stem.str() : input->name);
+  return names;
+}
 
 Model Model::load(const SessionOptions &options, Backend &backend, FileAccess access, const Model &given) {
   Model model;

@@ -27,4 +27,9 @@ struct Model {
 /// Whether a tensor belongs to the step and not to the user's model.
 bool isStepState(StringRef name);
 
+/// Whether a graph's input is a tensor, or an optional one.
+bool takesTensor(const Value &input);
+/// The tensor inputs of `graph` that `model` does not supply, by their shortest names.
+std::vector<std::string> batchInputsOf(const Graph &graph, const Bindings &model);
+
 } // namespace gradus

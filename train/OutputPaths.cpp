@@ -6,6 +6,21 @@
 namespace gradus {
 namespace {
 
+/// `--save` leaves that out.
+bool holdsStepState(const std::string &path) {
+  return llvm::any_of(llvm::make_first_range(throwIf(readTensorFile(path, "", Misaligned::Keep)).tensors), isStepState);
+}
+
+bool mayReplace(const FileRole &output, const FileRole &input) {
+  bool isModel = input.option == "--params" || input.option == "--buffers";
+  // An earlier run's checkpoint is set aside before this run writes one.
+  return (output.option == "--save" && isModel &&
+          !(isSameFile(output.path, input.path) && holdsStepState(input.path))) ||
+         (output.option == "--checkpoint" && (isModel || input.option == "--fork"));
+}
+
+} // namespace
+
 std::vector<FileRole> inputsOf(const TrainOptions &options) {
   std::vector<FileRole> inputs;
   auto add = [&](StringRef option, ArrayRef<std::string> files) {
@@ -24,21 +39,6 @@ std::vector<FileRole> inputsOf(const TrainOptions &options) {
       inputs.push_back(graphRole(graph->sources.front()->name));
   return inputs;
 }
-
-/// `--save` leaves that out.
-bool holdsStepState(const std::string &path) {
-  return llvm::any_of(llvm::make_first_range(throwIf(readTensorFile(path, "", Misaligned::Keep)).tensors), isStepState);
-}
-
-bool mayReplace(const FileRole &output, const FileRole &input) {
-  bool isModel = input.option == "--params" || input.option == "--buffers";
-  // An earlier run's checkpoint is set aside before this run writes one.
-  return (output.option == "--save" && isModel &&
-          !(isSameFile(output.path, input.path) && holdsStepState(input.path))) ||
-         (output.option == "--checkpoint" && (isModel || input.option == "--fork"));
-}
-
-} // namespace
 
 std::vector<FileRole> outputsOf(const TrainOptions &options) {
   std::vector<FileRole> outputs = {{"--save", options.savePath},

@@ -5,7 +5,8 @@
 
 namespace gradus {
 
-/// The files that the run writes.
+/// The files that the run reads, and those that it writes.
+std::vector<FileRole> inputsOf(const TrainOptions &options);
 std::vector<FileRole> outputsOf(const TrainOptions &options);
 
 /// Refuses, before any work, an output that cannot be written, or that would replace an input or another output. Only

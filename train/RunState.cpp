@@ -112,7 +112,7 @@ void RunState::save(StringRef path, int64_t step, std::vector<TensorHeader> chos
     Tensor tensor = find(header.name);
     if (!tensor)
       return Tensor::full(DType::Long, {}, step);
-    if (written.contains(header.name) && !begunInfinite.contains(header.name) && !isFinite(tensor))
+    if (mustStayFinite(header.name) && !isFinite(tensor))
       throwIf(error("the run has diverged by step {0}: '{1}' is not finite, so {2} was not written", step, header.name,
                     path));
     return tensor;

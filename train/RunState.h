@@ -30,6 +30,9 @@ public:
 
   State &tensors() const { return *state; }
   const std::set<std::string> &buffers() const { return bufferNames; }
+  const std::map<std::string, Type> &tensorTypes() const { return types; }
+  const Metadata &fileMetadata() const { return metadata; }
+  bool mustStayFinite(StringRef name) const { return written.contains(name) && !begunInfinite.contains(name); }
 
   /// Parameters and buffers. Like `saveAll`, refuses to write what training has made non-finite.
   void saveModel(StringRef path, int64_t step) const;

@@ -165,7 +165,7 @@ public:
 
   std::unique_ptr<State> createState() override { return std::make_unique<CpuState>(); }
 
-  bool isNative(DType precision) const override { return precision == DType::BFloat16 && machine.hasDotInstruction; }
+  bool isNative(DType precision) const override { return machine.isNative(precision); }
 
   void runOnThreads(function_ref<void(unsigned, unsigned)> work) override {
     team.run(team.size(), [&](unsigned index) { work(index, team.size()); });

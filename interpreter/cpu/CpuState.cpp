@@ -23,8 +23,8 @@ bool isAllZeroBits(const Tensor &tensor) {
   return !tensor.numel() || (*bytes == std::byte{0} && !std::memcmp(bytes, bytes + 1, tensor.byteCount() - 1));
 }
 
-int64_t placedBytes(const Tensor &tensor, const Layout &layout) {
-  return (llvm::divideCeil(layout.span(tensor.sizes()) * byteSize(tensor.dtype()), CacheLine) | 1) * CacheLine;
+int64_t placedBytes(DType dtype, ArrayRef<int64_t> sizes, const Layout &layout) {
+  return (llvm::divideCeil(layout.span(sizes) * byteSize(dtype), CacheLine) | 1) * CacheLine;
 }
 
 void CpuState::set(StringRef name, Tensor tensor) {
@@ -57,7 +57,7 @@ void CpuState::place(const StateLayouts &chosen, Team &team) {
   for (auto &named : tensors)
     if (const std::optional<Layout> &layout = chosen.find(named.getKey())->second; layout && !named.second.layout) {
       moving.emplace_back(&named.second, &*layout);
-      total += placedBytes(named.second.tensor, *layout);
+      total += placedBytes(named.second.tensor.dtype(), named.second.tensor.sizes(), *layout);
     }
   // A tensor exists twice until it has moved, so the largest go while little else is resident.
   std::ranges::sort(moving, std::greater(), [](const auto &move) { return move.first->tensor.byteCount(); });
@@ -77,7 +77,7 @@ void CpuState::place(const StateLayouts &chosen, Team &team) {
   for (auto [entry, layout] : moving) {
     Copy copy{entry->tensor, entry};
     *entry = {Tensor(copy.from.dtype(), copy.from.sizes(), next, memory), *layout};
-    next += placedBytes(copy.from, *layout);
+    next += placedBytes(copy.from.dtype(), copy.from.sizes(), *layout);
     if (isAllZeroBits(copy.from))
       continue;
     if (copy.from.byteCount() >= MinSharedBytes) {

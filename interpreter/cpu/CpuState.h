@@ -34,6 +34,6 @@ private:
 bool isAllZeroBits(const Tensor &tensor);
 /// What a tensor takes of the state's memory: an odd number of cache lines, so that a weight and its moments do not
 /// share cache sets.
-int64_t placedBytes(const Tensor &tensor, const Layout &layout);
+int64_t placedBytes(DType dtype, ArrayRef<int64_t> sizes, const Layout &layout);
 
 } // namespace gradus

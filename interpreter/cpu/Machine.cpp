@@ -1,14 +1,12 @@
 #include "interpreter/cpu/Machine.h"
 
+#include "interpreter/runtime/MatrixRegisters.h"
 #include "interpreter/runtime/Team.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Process.h"
 #include "llvm/TargetParser/Host.h"
-
-#include <sys/syscall.h>
-#include <unistd.h>
 
 namespace gradus {
 namespace {
@@ -28,31 +26,25 @@ constexpr TileSet TileSets[] = {
     {"neon", "neon", {.vectorBytes = 16, .vectorRegisters = 32}},
 };
 
-/// Linux lets a process use AMX's registers only once it has asked, since they enlarge every signal's frame.
-bool requestMatrixRegisters() {
-#if defined(__x86_64__)
-  constexpr int RequestPermission = 0x1023, TileData = 18;
-  return syscall(SYS_arch_prctl, RequestPermission, TileData) == 0;
-#else
-  return false;
-#endif
-}
-
 } // namespace
 
 Expected<Machine> hostMachine(unsigned threads) {
   llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
-  if (features.lookup("amx-bf16") && !requestMatrixRegisters())
+  if (features.lookup("amx-bf16") && !runtime::requestMatrixRegisters())
     features["amx-bf16"] = false;
-  std::string wanted = llvm::sys::Process::GetEnv("GRADUS_CPU_TILES").value_or("");
+  return machineWith(llvm::sys::getHostCPUName(), features, threads ? threads : runtime::usableCores(),
+                     llvm::sys::Process::GetEnv("GRADUS_CPU_TILES").value_or(""));
+}
+
+Expected<Machine> machineWith(StringRef cpu, const llvm::StringMap<bool> &features, unsigned threads,
+                              StringRef wanted) {
   const auto *tiles = llvm::find_if(
       TileSets, [&](const TileSet &set) { return wanted.empty() ? features.lookup(set.feature) : set.name == wanted; });
   if (tiles == std::end(TileSets) && !wanted.empty())
     return error("GRADUS_CPU_TILES is '{0}', but must be avx2, avx512, avx512-bf16, amx or neon", wanted);
 
-  Machine machine{tiles == std::end(TileSets) ? Target{.vectorBytes = 16} : tiles->target,
-                  llvm::sys::getHostCPUName().str()};
-  machine.target.threads = threads ? threads : runtime::usableCores();
+  Machine machine{tiles == std::end(TileSets) ? Target{.vectorBytes = 16} : tiles->target, cpu.str()};
+  machine.target.threads = threads;
   machine.hasDotInstruction = machine.target.hasBFloat16Dot && features.lookup("avx512bf16");
   machine.hasMatrixInstructions = machine.target.hasMatrixUnit && features.lookup("amx-bf16");
   machine.target.roundsToBFloat16 = machine.hasDotInstruction;

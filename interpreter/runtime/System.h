@@ -19,6 +19,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,11 +37,11 @@ enum class byte : unsigned char {};
 inline void *operator new(size_t, void *place) noexcept { return place; }
 
 #if defined(__x86_64__)
-inline constexpr long SYS_futex = 202, SYS_sched_getaffinity = 204, SYS_arch_prctl = 158;
+inline constexpr long SYS_futex = 202, SYS_sched_getaffinity = 204, SYS_statx = 332, SYS_arch_prctl = 158;
 #else
-inline constexpr long SYS_futex = 98, SYS_sched_getaffinity = 123;
+inline constexpr long SYS_futex = 98, SYS_sched_getaffinity = 123, SYS_statx = 291;
 #endif
-inline constexpr int ENOMEM = 12, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129;
+inline constexpr int ENOENT = 2, ENOMEM = 12, AT_FDCWD = -100, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129;
 inline constexpr int PROT_READ = 1, PROT_WRITE = 2, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MADV_HUGEPAGE = 14;
 #define MAP_FAILED reinterpret_cast<void *>(-1)
 #define errno (*__errno_location())
@@ -52,6 +53,7 @@ extern "C" {
 int *__errno_location();
 void *aligned_alloc(size_t alignment, size_t bytes);
 void *calloc(size_t count, size_t bytes);
+int fchmod(int descriptor, unsigned mode);
 int fclose(FILE *);
 int ferror(FILE *);
 int fflush(FILE *);
@@ -75,7 +77,6 @@ int remove(const char *path);
 int rename(const char *from, const char *to);
 int sched_yield();
 int snprintf(char *to, size_t capacity, const char *format, ...);
-int strcmp(const char *, const char *);
 char *strerror(int number);
 size_t strlen(const char *);
 double strtod(const char *text, char **end);

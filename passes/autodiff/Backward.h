@@ -18,6 +18,7 @@ struct Context {
   ValueSet active;
   /// The only constant flags, so that identity tells them.
   Val yes, no;
+  bool boundsTapes;
 
   Val either(Val a, Val b) const;
   /// The active values that `node` reads in its blocks.

@@ -103,10 +103,10 @@ void throughLoop(Backward &backward, Node &node, ArrayRef<Gradient> incoming) {
   ValueMap map;
   const Block &unextended = *original.insertCopy(node, map).blocks()[0];
   context.markCopies(map);
-  Tape tape(builder, node);
+  Tape tape(builder, node, context.boundsTapes);
 
   Vals results = builder.loop(tape.trips(), context.yes, flattened(initial), [&](Val step, const Vals &state) {
-    Vals inputs = tape.inputsOf(tape.trips() - 1 - step);
+    Vals inputs = tape.inputsOf(tape.trips() - 1 - step, unextended);
     SmallVector<Gradient> ofResults(unextended.results().size()), next;
     for (auto [position, index] : llvm::enumerate(carried))
       ofResults[index + 1] = pairAt(state, position);

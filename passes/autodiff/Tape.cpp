@@ -7,6 +7,8 @@ namespace {
 
 /// A loop that may stop early gets room for all its trips only up to this many elements.
 constexpr int64_t MaxSpareElements = int64_t{1} << 22;
+/// The most trips on a bounded tape. Each trip copies the whole tape.
+constexpr int64_t MaxStoredTrips = 64;
 
 bool isAlwaysTrue(Val condition) { return condition.splat() == Scalar(true); }
 
@@ -41,7 +43,7 @@ Val carry(Node &loop, Val initial, function_ref<Val(Val)> next) {
 
 } // namespace
 
-Tape::Tape(Builder &builder, Node &loop) : builder(builder), loop(loop) {
+Tape::Tape(Builder &builder, Node &loop, bool isBounded) : builder(builder), loop(loop) {
   for (Value *output : loop.outputs())
     carriedTypes.push_back(output->type);
   Builder::Cursor end = builder.cursor;
@@ -50,7 +52,10 @@ Tape::Tape(Builder &builder, Node &loop) : builder(builder), loop(loop) {
   std::optional<Dim> capacity = capacityBeforehand();
   std::vector<Dims> largest = largestSizes();
   builder.cursor = end;
-  if (capacity) {
+  if (isBounded && elementsPerTrip() && !(capacity && capacity->isStatic())) {
+    storedTrips = std::clamp<int64_t>(MaxSpareElements / *elementsPerTrip(), 1, MaxStoredTrips);
+    record(loop, storedTrips + 1, largest); // All later trips overwrite the last row.
+  } else if (capacity) {
     record(loop, *capacity, largest);
   } else {
     ValueMap map;
@@ -66,17 +71,24 @@ void Tape::countTrips() {
     tripCount = carry(loop, builder.constant(0, DType::Long), [](Val count) { return count + 1; });
 }
 
-std::optional<Dim> Tape::capacityBeforehand() const {
+std::optional<int64_t> Tape::elementsPerTrip() const {
   int64_t elements = 1;
   for (const Type &type : carriedTypes) {
     if (!type.isStatic())
       return std::nullopt;
     elements += product(type.sizes());
   }
+  return elements;
+}
+
+std::optional<Dim> Tape::capacityBeforehand() const {
+  std::optional<int64_t> elements = elementsPerTrip();
+  if (!elements)
+    return std::nullopt;
   if (runsAllTrips(builder, loop))
     return Dim(tripCount);
   Dim bound(builder[loop.input(0)]);
-  if (bound.isStatic() && bound.constant() <= MaxSpareElements / elements)
+  if (bound.isStatic() && bound.constant() <= MaxSpareElements / *elements)
     return bound;
   return std::nullopt;
 }
@@ -103,8 +115,9 @@ void Tape::record(Node &recorder, const Dim &maxTrips, ArrayRef<Dims> largest) {
   Val trip = builder[body.inputs()[0]];
   for (auto [index, type] : llvm::enumerate(carriedTypes)) {
     Val value = builder[body.inputs()[index + 1]];
-    buffers.push_back(carry(recorder, newBuffer(builder, capacity, largest[index], type.dtype()),
-                            [&](Val buffer) { return stored(buffer, trip, value); }));
+    buffers.push_back(carry(recorder, newBuffer(builder, capacity, largest[index], type.dtype()), [&](Val buffer) {
+      return stored(buffer, storedTrips ? min(trip, storedTrips) : trip, value);
+    }));
     for (int64_t axis : range(type.rank()))
       if (type.sizes()[axis] == Dynamic)
         buffers.push_back(carry(recorder, newBuffer(builder, capacity, {}, DType::Long),
@@ -112,8 +125,28 @@ void Tape::record(Node &recorder, const Dim &maxTrips, ArrayRef<Dims> largest) {
   }
 }
 
-Vals Tape::inputsOf(Val trip) const {
-  Vals inputs{trip};
+Vals Tape::inputsOf(Val trip, const Block &originalBody) const {
+  Val first = storedTrips ? min(trip, storedTrips - 1) : trip;
+  Vals inputs = storedInputs(first);
+  if (storedTrips)
+    inputs =
+        builder.loop(trip - first, builder.constant(true, DType::Bool), inputs, [&](Val step, const Vals &carried) {
+          ValueMap map{{originalBody.inputs()[0], (first + step).value()}};
+          for (auto [input, value] : llvm::zip_equal(originalBody.inputs().drop_front(), carried))
+            map[input] = value.value();
+          for (const Node &node : originalBody.nodes())
+            recompute(builder, node, map);
+          Vals yielded{builder.constant(true, DType::Bool)};
+          for (Value *result : originalBody.results().drop_front())
+            yielded.push_back(builder[map.contains(result) ? map[result] : result]);
+          return yielded;
+        });
+  inputs.insert(inputs.begin(), trip);
+  return inputs;
+}
+
+Vals Tape::storedInputs(Val trip) const {
+  Vals inputs;
   auto buffer = buffers.begin();
   for (const Type &type : carriedTypes) {
     Val value = loaded(*buffer++, trip);

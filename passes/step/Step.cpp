@@ -43,7 +43,7 @@ static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, con
     specializeWithState(graph, variant.bindings, options, !isWholeStep);
     throwIf(reportResults(graph, !options.lossName.empty()));
     if (!isWholeStep)
-      throwIf(autodiff(graph, trainableInputs(graph, variant.bindings, options)));
+      throwIf(autodiff(graph, trainableInputs(graph, variant.bindings, options), options.boundsTapes));
   }
   if (!isWholeStep)
     throwIf(alignGradients(steps, reaches));

@@ -105,6 +105,8 @@ struct StepOptions {
   int64_t seed = 0;
   /// For Hogwild: `gradus.step` is a feed, which the caller draws from one atomic counter, and is not written.
   bool isStepFed = false;
+  /// As in `autodiff`, for a step that can allocate nothing.
+  bool boundsTapes = false;
 };
 
 } // namespace gradus

@@ -63,12 +63,17 @@ public:
   };
   ArrayRef<Metric> metrics() const { return others; }
 
-private:
+  /// A result that a pass has added, and what its values stand for if they number a list.
   struct Reported {
     unsigned position = 0;
     std::vector<std::string> labels;
   };
+  /// Null if the step has none of this name.
+  const Reported *find(StringRef name) const {
+    return reserved.contains(name) ? &reserved.find(name)->second : nullptr;
+  }
 
+private:
   llvm::StringMap<Reported> reserved;
   std::vector<Metric> others;
 };

@@ -3,7 +3,7 @@
 #include "train/files/Json.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/EndianStream.h"
+#include "llvm/Support/Endian.h"
 
 namespace gradus {
 namespace {
@@ -21,10 +21,6 @@ constexpr Spelling Spellings[] = {{DType::Double, "F64"},    {DType::Float, "F32
                                   {DType::BFloat16, "BF16"}, {DType::Long, "I64"},  {DType::Int, "I32"},
                                   {DType::Short, "I16"},     {DType::Char, "I8"},   {DType::Byte, "U8"},
                                   {DType::Bool, "BOOL"}};
-
-StringRef spell(DType dtype) {
-  return llvm::find_if(Spellings, [&](const Spelling &each) { return each.first == dtype; })->second;
-}
 
 struct Entry {
   TensorHeader header;
@@ -88,7 +84,7 @@ std::string headerText(ArrayRef<TensorHeader> headers, const Metadata &metadata)
     for (const TensorHeader &header : headers)
       out.attributeObject(toUtf8(header.name), [&] {
         int64_t begin = std::exchange(offset, offset + product(header.sizes) * byteSize(header.dtype));
-        out.attribute("dtype", spell(header.dtype));
+        out.attribute("dtype", safetensorsName(header.dtype));
         out.attribute("shape", json::Array(header.sizes));
         out.attribute("data_offsets", json::Array{begin, offset});
       });
@@ -98,6 +94,20 @@ std::string headerText(ArrayRef<TensorHeader> headers, const Metadata &metadata)
 }
 
 } // namespace
+
+StringRef safetensorsName(DType dtype) {
+  return llvm::find_if(Spellings, [&](const Spelling &each) { return each.first == dtype; })->second;
+}
+
+std::string safetensorsOpening(std::vector<TensorHeader> &headers, const Metadata &metadata) {
+  // The widest elements come first, so that every tensor is aligned.
+  llvm::sort(headers, [](const TensorHeader &a, const TensorHeader &b) {
+    return std::pair(-byteSize(a.dtype), StringRef(a.name)) < std::pair(-byteSize(b.dtype), StringRef(b.name));
+  });
+  std::string text = headerText(headers, metadata), length(sizeof(uint64_t), '\0');
+  llvm::support::endian::write64le(length.data(), text.size());
+  return length + text;
+}
 
 TensorFile readSafetensors(ByteReader &reader) {
   uint64_t length = llvm::support::endian::read64le(reader.take(sizeof(uint64_t), "the header's length").text.data());
@@ -135,14 +145,8 @@ Error writeTensorFile(StringRef path, std::vector<TensorHeader> headers, const M
                       function_ref<Tensor(const TensorHeader &)> fetch) {
   if (llvm::any_of(headers, [](const TensorHeader &header) { return header.name == MetadataKey; }))
     return error("cannot write {0}: a tensor cannot be named {1}", path, MetadataKey);
-  // The widest elements come first, so that every tensor is aligned.
-  llvm::sort(headers, [](const TensorHeader &a, const TensorHeader &b) {
-    return std::pair(-byteSize(a.dtype), StringRef(a.name)) < std::pair(-byteSize(b.dtype), StringRef(b.name));
-  });
   return writeFileAtomically(path, [&](raw_ostream &out) {
-    std::string text = headerText(headers, metadata);
-    llvm::support::endian::write<uint64_t>(out, text.size(), llvm::endianness::little);
-    out << text;
+    out << safetensorsOpening(headers, metadata);
     for (const TensorHeader &header : headers) {
       Tensor tensor = fetch(header);
       assert(tensor.dtype() == header.dtype && tensor.sizes() == ArrayRef(header.sizes));

@@ -47,7 +47,12 @@ struct TensorHeader {
   Ints sizes;
 };
 
-/// The same with one tensor in memory at a time. `fetch` may throw a `Diagnostic`.
+/// All that stands before the elements in such a file. Puts `headers` in the order in which those follow.
+std::string safetensorsOpening(std::vector<TensorHeader> &headers, const Metadata &metadata);
+/// `F32`, `I64`.
+StringRef safetensorsName(DType dtype);
+
+/// `writeTensorFile` with one tensor in memory at a time. `fetch` may throw a `Diagnostic`.
 Error writeTensorFile(StringRef path, std::vector<TensorHeader> headers, const Metadata &metadata,
                       function_ref<Tensor(const TensorHeader &)> fetch);
 
