@@ -17,9 +17,9 @@ FLOATS = {"F16": "e", "F32": "f", "F64": "d"}
 
 
 def run(command, **environment):
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
     if done.returncode:
-        sys.exit(f"exit {done.returncode}: {shlex.join(map(str, command))}")
+        sys.exit(f"exit {done.returncode}: {shlex.join(map(str, command))}\n{done.stderr}")
     return done.stdout
 
 
