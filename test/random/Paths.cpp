@@ -30,9 +30,9 @@ template <Stage::Kind Kind> bool writesInPlace(const Plan &plan) {
   });
 }
 
-bool nestsInConcatenation(const Plan &plan) {
+template <Primitive Whole> bool computesInto(const Plan &plan) {
   return llvm::any_of(plan.launches, [](const Launch &launch) {
-    return launch.isIdle() && launch.kernel->blocks()[0]->nodes().back().primitive() == Primitive::Concat;
+    return launch.isIdle() && launch.kernel->blocks()[0]->nodes().back().primitive() == Whole;
   });
 }
 
@@ -62,6 +62,8 @@ constexpr Path Paths[] = {
     {"tiled product", anyProduct<[](const Stage &) { return true; }>},
     {"product over several loops", anyProduct<[](const Stage &s) { return s.inner.size() > 1; }>},
     {"product in blocks of terms", anyProduct<[](const Stage &s) { return Blocking(s).hasSeveralBlocks; }>},
+    {"shallow product of many results",
+     anyProduct<[](const Stage &s) { return s.extent(s.inner) <= 160 && s.rowCount() * s.extent(s.vector) >= 4096; }>},
     {"packed product", anyProduct<[](const Stage &s) { return s.tile->isPacked; }>},
     {"packing shared by products", hasKind<Stage::Pack>},
     {"pairs of bfloat16", anyProduct<[](const Stage &s) { return s.tile->paired >= 0; }>},
@@ -70,13 +72,17 @@ constexpr Path Paths[] = {
     {"reduction in parts", addsPartialSums},
     {"reduction across lanes", anyStage<[](const Stage &s) { return s.vector >= 0 && !s.hasColumns(); }>},
     {"several reductions in one loop", anyStage<[](const Stage &s) { return s.accumulators.size() > 1; }>},
-    {"unrolled rows", anyStage<[](const Stage &s) { return !s.unrolled.empty(); }>},
-    {"unrolled phases of a map", anyStage<[](const Stage &s) { return s.kind == Stage::Map && !s.unrolled.empty(); }>},
-    {"sweep", anyStage<[](const Stage &s) { return s.sweep.has_value(); }>},
+    {"reduction that sweeps its columns", anyStage<[](const Stage &s) { return s.sweep.has_value(); }>},
+    {"long reduction of unrolled rows",
+     anyStage<[](const Stage &s) { return !s.unrolled.empty() && s.extent(s.inner) >= 64; }>},
+    {"neighbouring windows at once",
+     anyStage<[](const Stage &s) { return !s.unrolled.empty() && s.kind == Stage::Reduce && s.extent(s.inner) < 64; }>},
+    {"map of unrolled phases", anyStage<[](const Stage &s) { return !s.unrolled.empty() && s.kind == Stage::Map; }>},
     {"transposing map", anyStage<[](const Stage &s) { return s.transposed >= 0; }>},
     {"scan", hasKind<Stage::Scan>},
     {"sort", hasKind<Stage::Sort>},
-    {"part computed into a concatenation", nestsInConcatenation},
+    {"part computed into a concatenation", computesInto<Primitive::Concat>},
+    {"view computed into a result", computesInto<Primitive::Copy>},
     {"map into the state", writesInPlace<Stage::Map>},
     {"reduction into the state", writesInPlace<Stage::Reduce>},
     {"sparse update", writesInPlace<Stage::Scatter>},

@@ -1,5 +1,6 @@
 // Graphs that reach rare paths of the CPU backend, most of them shrunk from a fault. `Writer` explains the inputs'
 // names.
+#include "passes/kernels/Plan.h"
 #include "test/random/Job.h"
 
 #include <gtest/gtest.h>
@@ -110,6 +111,28 @@ TEST(CpuRegression, FewFiltersUnrollWithTheirTaps) {
 TEST(CpuRegression, FewChannelsTakeTheirGradientsPhasesAsChannels) {
   expectAgreement(imageGradient("%w.image : Float(2, 13, 16, 3), %w.taps : Float(10, 3, 7, 4)",
                                 "aten::conv2d(%image, %w.taps, %none, %two, %three)"));
+}
+
+// Larger than any random program.
+TEST(CpuRegression, WindowsAndSweepsThatReadAhead) {
+  Job job = Job::forward(R"(
+graph(%x : Float(4, 72, 72, 32), %w : Float(32, 1, 3, 3), %x.long : Float(7, 501, 160)):
+  %one : int[] = prim::Constant[value=[1]]()
+  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
+  %groups : int = prim::Constant[value=32]()
+  %none : NoneType = prim::Constant()
+  %image = aten::permute(%x, %order)
+  %y = aten::conv2d(%image, %w, %none, %one, %one, %one, %groups)
+  %sums = aten::sum(%x.long, %one)
+  return (%y, %sums))");
+  Judge judge = judgeOf(job);
+  int64_t readingAhead = 0;
+  auto count = [&](const Plan &plan) {
+    for (const Launch &launch : plan.launches)
+      readingAhead += llvm::any_of(launch.stage.slots, [](const Slot &slot) { return slot.readAhead > 0; });
+  };
+  EXPECT_EQ(findMismatch(job, judge, cpuBackend("avx2", 2, count)), "");
+  EXPECT_GE(readingAhead, 2);
 }
 
 } // namespace
