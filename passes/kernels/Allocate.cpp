@@ -77,6 +77,7 @@ int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
     // An odd number of lines, so that buffers that are streamed together do not share cache sets.
     int64_t size = (llvm::divideCeil(lease.bytes, CacheLine) | 1) * CacheLine;
     plan.buffers[lease.buffer].offset = heap.take(size);
+    plan.buffers[lease.buffer].heldBytes = lease.bytes;
     active.emplace(lease.last, std::pair(plan.buffers[lease.buffer].offset, size));
   }
   return heap.size();
