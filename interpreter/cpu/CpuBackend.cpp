@@ -29,9 +29,12 @@ public:
     if (options.profile)
       profiler.emplace();
     // The other cores move the state while this one plans.
-    std::future<void> placing =
-        std::async(team.size() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred,
-                   [&] { state.place(layouts, team); });
+    bool isAlone = team.size() == 1;
+    std::future<void> placing = std::async(isAlone ? std::launch::deferred : std::launch::async | std::launch::deferred,
+                                           [&, core = isAlone ? -1 : sched_getcpu()] {
+                                             runtime::leaveCore(core, 1);
+                                             state.place(layouts, team);
+                                           });
     SmallVector<const Stage *> stages;
     WorkspaceSize size;
     graph->body().walk([&](const Node &node) {

@@ -37,9 +37,10 @@ enum class byte : unsigned char {};
 inline void *operator new(size_t, void *place) noexcept { return place; }
 
 #if defined(__x86_64__)
-inline constexpr long SYS_futex = 202, SYS_sched_getaffinity = 204, SYS_statx = 332, SYS_arch_prctl = 158;
+inline constexpr long SYS_futex = 202, SYS_sched_setaffinity = 203, SYS_sched_getaffinity = 204, SYS_statx = 332,
+                      SYS_arch_prctl = 158;
 #else
-inline constexpr long SYS_futex = 98, SYS_sched_getaffinity = 123, SYS_statx = 291;
+inline constexpr long SYS_futex = 98, SYS_sched_setaffinity = 122, SYS_sched_getaffinity = 123, SYS_statx = 291;
 #endif
 inline constexpr int ENOENT = 2, ENOMEM = 12, AT_FDCWD = -100, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129;
 inline constexpr int PROT_READ = 1, PROT_WRITE = 2, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MADV_HUGEPAGE = 14;
@@ -75,6 +76,7 @@ int pthread_join(pthread_t, void **result);
 char *realpath(const char *path, char *resolved);
 int remove(const char *path);
 int rename(const char *from, const char *to);
+int sched_getcpu();
 int sched_yield();
 int snprintf(char *to, size_t capacity, const char *format, ...);
 char *strerror(int number);

@@ -4,6 +4,35 @@ namespace gradus::runtime {
 
 constexpr uint64_t MaxShares = 0xffff, Dismissed = UINT64_MAX;
 
+namespace {
+
+class CoreSet {
+public:
+  static constexpr int Capacity = 8192;
+
+  /// Those that this thread may run on.
+  static CoreSet allowed() {
+    CoreSet set;
+    syscall(SYS_sched_getaffinity, 0, sizeof(set.words), set.words);
+    return set;
+  }
+  void allow() const { syscall(SYS_sched_setaffinity, 0, sizeof(words), words); }
+
+  bool contains(int core) const { return words[core / 64] >> core % 64 & 1; }
+  void insert(int core) { words[core / 64] |= uint64_t{1} << core % 64; }
+  unsigned count() const {
+    unsigned total = 0;
+    for (uint64_t word : words)
+      total += __builtin_popcountll(word);
+    return total;
+  }
+
+private:
+  uint64_t words[Capacity / 64] = {};
+};
+
+} // namespace
+
 static unsigned sharesOf(uint64_t ticket) { return ticket & MaxShares; }
 static uint64_t ticketAfter(uint64_t ticket, unsigned shares) { return (ticket | MaxShares) + 1 + shares; }
 
@@ -68,6 +97,7 @@ void *Team::serve(void *erased) {
   for (uint64_t call = 0; call != Dismissed;) {
     worker.start.waitUntilNot(call, /*isCaller=*/false);
     call = worker.start.read();
+    leaveCore(__atomic_load_n(&worker.team->callerCore, __ATOMIC_RELAXED), worker.index);
     worker.team->participate(&worker, isHelping);
   }
   return nullptr;
@@ -99,6 +129,7 @@ void Team::runPhases(unsigned count, Phases work) {
     return;
   }
   job = work;
+  __atomic_store_n(&callerCore, sched_getcpu(), __ATOMIC_RELAXED);
   uint64_t ticket = ticketAfter(current.read(), count);
   current.set(ticket);
   for (Worker *worker = workers; worker && worker->index < count; worker = worker->next)
@@ -152,12 +183,21 @@ void Team::perform(unsigned share, uint64_t ticket) {
   current.set(ticketAfter(ticket, next ? sharesOf(ticket) : 0));
 }
 
+void leaveCore(int core, unsigned distance) {
+  if (core < 0 || sched_getcpu() != core)
+    return;
+  CoreSet allowed = CoreSet::allowed(), target;
+  if (allowed.count() == 0 || distance % allowed.count() == 0)
+    return;
+  for (distance %= allowed.count(); distance > 0; distance -= allowed.contains(core))
+    core = (core + 1) % CoreSet::Capacity;
+  target.insert(core);
+  target.allow();
+  allowed.allow();
+}
+
 unsigned usableCores() {
-  uint64_t allowed[128] = {};
-  syscall(SYS_sched_getaffinity, 0, sizeof(allowed), allowed);
-  int64_t cores = 0;
-  for (uint64_t word : allowed)
-    cores += __builtin_popcountll(word);
+  int64_t cores = CoreSet::allowed().count();
   if (FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re")) {
     char line[64], *rest = line;
     int64_t quota = fgets(line, sizeof(line), file) ? strtoll(line, &rest, 10) : 0;

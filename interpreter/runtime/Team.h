@@ -69,8 +69,13 @@ private:
   alignas(64) Signal current;
   uint32_t phase = 0;
   Phases job;
+  int callerCore = -1;
   alignas(64) unsigned finished = 0;
 };
+
+/// If this thread runs on `core`, moves it `distance` further among those allowed, but does not bind it there. Some
+/// systems start and wake a thread on the core that asked for it, and leave it there for tens of milliseconds.
+void leaveCore(int core, unsigned distance);
 
 /// The cores that affinity and the control group's quota allow this process.
 unsigned usableCores();

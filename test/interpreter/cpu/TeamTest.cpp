@@ -91,6 +91,16 @@ TEST(Team, GoesOnWithoutAThreadThatDoesNotRun) {
   sigaction(SIGUSR1, &previous, nullptr);
 }
 
+TEST(Team, AThreadThatLeavesItsCoreKeepsItsAffinity) {
+  cpu_set_t before, after;
+  ASSERT_EQ(sched_getaffinity(0, sizeof(before), &before), 0);
+  for (unsigned distance : {1, 2, 3, 1023}) {
+    runtime::leaveCore(sched_getcpu(), distance);
+    ASSERT_EQ(sched_getaffinity(0, sizeof(after), &after), 0);
+    EXPECT_TRUE(CPU_EQUAL(&before, &after));
+  }
+}
+
 TEST(Team, CallersTakeTurns) {
   Team team(3);
   std::vector<int> calls(3);
