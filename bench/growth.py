@@ -120,11 +120,11 @@ def tables(m: Model, layers: int) -> str:
 
 # With the layers of the smaller size.
 MODELS: dict[str, tuple[Callable[[Model, int], str], int]] = {
-    "mlp": (mlp, 1000),
-    "residual": (residual, 200),
-    "transformer": (transformer, 100),
-    "recurrence": (recurrence, 1000),
-    "tables": (tables, 500),
+    "mlp": (mlp, 300),
+    "residual": (residual, 100),
+    "transformer": (transformer, 20),
+    "recurrence": (recurrence, 300),
+    "tables": (tables, 200),
 }
 
 
@@ -145,7 +145,7 @@ def main() -> int:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of layers")
-    parser.add_argument("--at-most", type=float, default=15.0)
+    parser.add_argument("--at-most", type=float, default=20.0)
     args = parser.parse_args()
 
     print("| model | variant | layers | seconds | MB |\n| --- | --- | --- | --- | --- |")

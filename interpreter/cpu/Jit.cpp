@@ -34,13 +34,13 @@ llvm::orc::JITTargetMachineBuilder describeTarget(const Machine &machine) {
 std::string nameOf(size_t number) { return "kernel" + std::to_string(number); }
 
 /// The emitters write vector code that is already in its final form, so it goes straight to the code generator.
-std::string compileObject(ArrayRef<const Stage *> stages, ArrayRef<size_t> numbers, const Machine &machine) {
+std::string compileObject(ArrayRef<const Stage *> stages, size_t begin, size_t end, const Machine &machine) {
   std::unique_ptr<llvm::TargetMachine> generator = throwIf(describeTarget(machine).createTargetMachine());
   llvm::LLVMContext context;
   llvm::Module module("kernels", context);
   module.setDataLayout(generator->createDataLayout());
   module.setTargetTriple(generator->getTargetTriple().str());
-  for (size_t number : numbers)
+  for (size_t number = begin; number < end; ++number)
     emitStage(module, nameOf(number), *stages[number], machine);
   for (llvm::Function &function : module)
     if (!function.isDeclaration())
@@ -49,20 +49,20 @@ std::string compileObject(ArrayRef<const Stage *> stages, ArrayRef<size_t> numbe
 }
 
 std::vector<std::string> compileObjects(ArrayRef<const Stage *> stages, const Machine &machine, Team &team) {
-  // Small modules even out the threads' work and bound their memory; each costs a few milliseconds to set up.
-  constexpr size_t StagesPerModule = 6;
-  size_t count = llvm::divideCeil(stages.size(), StagesPerModule);
-  std::vector<SmallVector<size_t>> shares(count > 1 ? llvm::alignTo(count, std::min<size_t>(count, team.size()))
-                                                    : count);
-  for (size_t number = 0; number < stages.size(); ++number)
-    shares[number % shares.size()].push_back(number);
+  // Each module costs a few milliseconds to set up and some more to link at every start. So the first are as large as
+  // memory comfortably allows, and only the last are small, to even out the threads' work.
+  constexpr size_t MinStages = 3, MaxStages = 32;
+  SmallVector<size_t> bounds{0};
+  while (size_t left = stages.size() - bounds.back())
+    bounds.push_back(bounds.back() + std::min(left, std::clamp(left / (2 * team.size()), MinStages, MaxStages)));
 
-  std::vector<std::string> objects(shares.size()), failures(shares.size());
+  size_t count = bounds.size() - 1;
+  std::vector<std::string> objects(count), failures(count);
   std::atomic<size_t> next = 0;
-  team.run(std::min<size_t>(team.size(), shares.size()), [&](unsigned) {
-    for (size_t share = next++; share < shares.size(); share = next++)
-      failures[share] =
-          llvm::toString(guarded([&] { objects[share] = compileObject(stages, shares[share], machine); }));
+  team.run(std::min<size_t>(team.size(), count), [&](unsigned) {
+    for (size_t part = next++; part < count; part = next++)
+      failures[part] = llvm::toString(
+          guarded([&] { objects[part] = compileObject(stages, bounds[part], bounds[part + 1], machine); }));
   });
   for (const std::string &failure : failures)
     if (!failure.empty())
