@@ -24,6 +24,10 @@ def roots_of(model: nn.Module, loss: Loss | None) -> dict[str, nn.Module]:
     return {"": model, LOSS_PREFIX: loss} if isinstance(loss, nn.Module) else {"": model}
 
 
+def modules_of(roots: Mapping[str, nn.Module]) -> list[nn.Module]:
+    return [module for root in roots.values() for module in root.modules()]
+
+
 def _positional_names(model: nn.Module, count: int) -> list[str]:
     if isinstance(model, torch.jit.ScriptModule):
         names = [argument.name for argument in model.forward.schema.arguments[1:]]

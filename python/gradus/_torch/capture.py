@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from .._export import Loss
 from .._native import Error
 from . import origins
-from .calls import Call, roots_of
-from .program import Program, Shapes
+from .calls import Call, modules_of, roots_of
+from .program import Program, Shapes, free_axes_of
 from .script import ScriptConverter
 from .sizes import Axis
 from .tensors import ModelTensors, type_of
@@ -33,69 +33,17 @@ def float_type_of(model: nn.Module) -> torch.dtype:
     return next((tensor.dtype for tensor in model.parameters() if tensor.is_floating_point()), torch.float32)
 
 
-class _LossAlone(nn.Module):
-    def forward(self, output: Tensor) -> Tensor:
-        return output
-
-
 class Capture:
-    """`modes` has each module's `training` for the graph's training mode. TorchScript needs no call."""
+    """The graph of a module for one form of call. The subclasses fill it."""
 
-    def __init__(
-        self, model: nn.Module, loss: Loss | None, call: Call | None, tensors: ModelTensors, modes: Sequence[bool]
-    ) -> None:
+    def __init__(self, model: nn.Module, call: Call | None, tensors: ModelTensors) -> None:
         self._model, self._call, self._builder = model, call, Builder()
-        modules = [module for root in roots_of(model, loss).values() for module in root.modules()]
-        training = {module for module, mode in zip(modules, modes, strict=True) if mode}
         self._examples = call.examples(float_type_of(model)) if call else {}
         # An input with a tensor's name would take that tensor.
         taken = tensors.names | tensors.ties.keys()
         self.inputs = [Value(type_of(x), name + "_" * (name in taken)) for name, x in self._examples.items()]
-        self._program: Program | None = None
-        self._script = Block()
-        dtypes = [example.dtype for example in self._examples.values()]
-        if not isinstance(model, torch.jit.ScriptModule):
-            assert call is not None
-            self._program = Program(model, loss, call, dtypes, training, tensors, self._builder, self.inputs)
-            return
-        converter = ScriptConverter(model, tensors, self._builder, training)
-        if call is None:
-            self.inputs = converter.declared_inputs()
-            self._script = converter.convert(self.inputs, {})
-            return
-        args, kwargs, target = call.with_arrays(self.inputs)
-        self._script = converter.convert(args, kwargs)
-        if loss is not None:
-            operands = [*self._script.results, target]
-            if [value.type[-1] for value in operands] not in ([")", ")"], ["r", ")"]) or operands[0].type[0] == "(":
-                raise origins.error_at("", "with TorchScript, a loss function takes one tensor and one target")
-            self._target = self.inputs.index(target)
-            pair = [self._script_output(), list(self._examples.values())[self._target]]
-            alone = _LossAlone()
-            self._program = Program(
-                alone,
-                loss,
-                Call(alone, pair, {}, True),
-                [x.dtype for x in pair],
-                training,
-                tensors,
-                self._builder,
-                operands,
-            )
-
-    def _script_output(self, shapes: Shapes | None = None) -> Tensor:
-        """Runs a copy, since a run may change the buffers and draw random numbers."""
-        assert self._call is not None
-        examples = list(self._examples.values())
-        shapes = shapes or [example.shape for example in examples]
-        zeros = [torch.zeros(tuple(shape), dtype=x.dtype) for shape, x in zip(shapes, examples, strict=True)]
-        args, kwargs, _ = self._call.with_arrays(zeros)
-        with torch.no_grad(), torch.random.fork_rng([]):
-            return copy.deepcopy(self._model).eval()(*args, **kwargs)
-
-    def _traced_shapes(self, shapes: Shapes) -> Shapes:
-        """Those of what `torch.export` sees: of TorchScript, only the loss function."""
-        return [self._script_output(shapes).shape, shapes[self._target]] if self._script.results else shapes
+        self._opening = Block()
+        self._program: Program | None = None  # what follows the opening, from `torch.export`
 
     def takes(self, call: Call) -> bool:
         def form(call: Call) -> object:
@@ -104,17 +52,82 @@ class Capture:
 
         return self._call is not None and form(call) == form(self._call)
 
+    def _program_shapes(self, shapes: Shapes) -> Shapes:
+        return shapes
+
     def covers(self, shapes: Shapes) -> bool:
-        return not self._program or self._program.covers(self._traced_shapes(shapes))
+        return not self._program or self._program.covers(self._program_shapes(shapes))
 
     def cover(self, shapes: Shapes, free: Collection[Axis]) -> None:
         if self._program:
-            self._program.cover(self._traced_shapes(shapes), {(0, 0), (1, 0)} if self._script.results else free)
+            self._program.cover(self._program_shapes(shapes), free)
 
     def cover_widely(self, axes: Collection[int]) -> None:
         if self._program:
-            self._program.cover_widely(self._traced_shapes([x.shape for x in self._examples.values()]), axes)
+            self._program.cover_widely(self._program_shapes([x.shape for x in self._examples.values()]), axes)
 
     def text(self) -> str:
-        body = self._program.body() if self._program else Block(results=self._script.results)
-        return self._builder.text(self.inputs, Block([], self._script.nodes + body.nodes, body.results))
+        body = self._program.body() if self._program else Block(results=self._opening.results)
+        return self._builder.text(self.inputs, Block([], self._opening.nodes + body.nodes, body.results))
+
+
+class _PythonCapture(Capture):
+    def __init__(
+        self, model: nn.Module, loss: Loss | None, call: Call, tensors: ModelTensors, training: Collection[nn.Module]
+    ) -> None:
+        super().__init__(model, call, tensors)
+        dtypes = [example.dtype for example in self._examples.values()]
+        self._program = Program(model, loss, call, dtypes, training, tensors, self._builder, self.inputs)
+
+
+class _ScriptCapture(Capture):
+    """TorchScript holds for all sizes. Only a loss function is traced, on the script's result and the target."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        loss: Loss | None,
+        call: Call | None,
+        tensors: ModelTensors,
+        training: Collection[nn.Module],
+    ) -> None:
+        super().__init__(model, call, tensors)
+        converter = ScriptConverter(model, tensors, self._builder, training)
+        if call is None:
+            self.inputs = converter.declared_inputs()
+        args, kwargs, target = call.with_arrays(self.inputs) if call else (self.inputs, {}, None)
+        self._opening = converter.convert(args, kwargs)
+        if loss is None:
+            return
+        pair = self._loss_arguments([example.shape for example in self._examples.values()])
+        if not all(isinstance(argument, Tensor) for argument in pair):
+            raise origins.error_at("", "with TorchScript, a loss function takes one tensor and one target")
+        identity, inputs = nn.Identity(), [*self._opening.results, target]
+        call, dtypes = Call(identity, pair, {}, has_target=True), [argument.dtype for argument in pair]
+        self._program = Program(identity, loss, call, dtypes, training, tensors, self._builder, inputs)
+
+    def _loss_arguments(self, shapes: Shapes) -> tuple[Tensor, Tensor]:
+        """Runs a copy of the model, since a run may change the buffers and draw random numbers."""
+        assert self._call is not None
+        examples = zip(shapes, self._examples.values(), strict=True)
+        args, kwargs, target = self._call.with_arrays([torch.zeros(tuple(s), dtype=x.dtype) for s, x in examples])
+        with torch.no_grad(), torch.random.fork_rng([]):
+            return copy.deepcopy(self._model).eval()(*args, **kwargs), target
+
+    def _program_shapes(self, shapes: Shapes) -> Shapes:
+        return [argument.shape for argument in self._loss_arguments(shapes)]
+
+    def cover(self, shapes: Shapes, free: Collection[Axis]) -> None:
+        if self._program:
+            super().cover(shapes, free_axes_of(self._program_shapes(shapes), [0]))
+
+
+def capture_of(
+    model: nn.Module, loss: Loss | None, call: Call | None, tensors: ModelTensors, modes: Sequence[bool] | None = None
+) -> Capture:
+    """`modes` has each module's `training` for the graph's training mode, by default the present one."""
+    modules = modules_of(roots_of(model, loss))
+    training = {module for index, module in enumerate(modules) if (modes[index] if modes else module.training)}
+    if call is None or isinstance(model, torch.jit.ScriptModule):
+        return _ScriptCapture(model, loss, call, tensors, training)
+    return _PythonCapture(model, loss, call, tensors, training)

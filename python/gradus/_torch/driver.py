@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from .._driver import Driver, Method, Result, shared, spelled
 from .._export import Loss
 from .._native import Error, Graph, Session
-from .calls import ARRAYS, Call, roots_of
-from .capture import GRAPH_NAME, Capture, explained, float_type_of
+from .calls import ARRAYS, Call, modules_of, roots_of
+from .capture import GRAPH_NAME, Capture, capture_of, explained, float_type_of
 from .lending import Loan, tensor_of
 from .optimizers import Follower
 from .program import free_axes_of
@@ -49,6 +49,12 @@ def _settings_of(module: nn.Module) -> Iterator[tuple[dict[str, Any], str]]:
         if key in _ADJUSTABLE or is_users and isinstance(value, int | float | str | Tensor | None):
             yield vars(module), key
     yield from ((table, key) for table in (module._modules, module._parameters, module._buffers) for key in table)
+
+
+def _script_settings_of(module: nn.Module) -> list[object]:
+    """These are not in a dict that a snapshot could watch."""
+    attributes = plain_attributes(module).items()
+    return [value for key, value in attributes if key != "training" and isinstance(value, int | float | str)]
 
 
 class ModuleDriver(Driver):
@@ -114,12 +120,9 @@ class ModuleDriver(Driver):
             if loan.home:
                 loan.refresh()
 
-    def _modules(self) -> list[nn.Module]:
-        return [module for root in self._roots.values() for module in root.modules()]
-
     def _look_at_model(self, is_step: bool) -> None:
         """Drops the graph if the model has changed in more than its tensors' elements."""
-        modules = self._modules()
+        modules = modules_of(self._roots)
         entries = [entry for module in modules for entry in _settings_of(module)]
         if not self._for_evaluation.holds() or self._description is None or self._has_other_tensors():
             self._adopt_tensors()
@@ -127,6 +130,7 @@ class ModuleDriver(Driver):
             [id(module) for module in modules],
             [table[key] for table, key in entries if not isinstance(table[key], Tensor | nn.Module)],
             [tensor.requires_grad for tensor in self._loan.tensors.values()],
+            [_script_settings_of(module) for module in modules if isinstance(module, torch.jit.ScriptModule)],
         )
         modes = [module.training for module in modules]
         if description != self._description or is_step and modes != self._modes:
@@ -170,7 +174,7 @@ class ModuleDriver(Driver):
         self._known.clear()
         capture, self._capture = self._capture, None
         if not capture or not capture.takes(call):
-            capture = Capture(self._model, self._loss, call, self._tensors, self._modes)
+            capture = capture_of(self._model, self._loss, call, self._tensors, self._modes)
         if [len(shape) for shape in shapes] != [len(shape) for shape in self._first_shapes]:
             self._first_shapes, self._free = shapes, free_axes_of(shapes, [0])
         for index, (first, shape) in enumerate(zip(self._first_shapes, shapes, strict=True)):

@@ -13,7 +13,7 @@ from .._driver import shared
 from .._export import Exported, ExportError, Loss, PathLike
 from .._native import Error, Graph, write_tensors
 from .calls import Call, roots_of
-from .capture import GRAPH_NAME, Capture, explained
+from .capture import GRAPH_NAME, capture_of, explained
 from .tensors import ModelTensors
 
 
@@ -77,9 +77,8 @@ def export_model(
     if not isinstance(model, nn.Module):
         raise TypeError(f"the model must be a torch.nn.Module or an archive's path, but it is a {type(model).__name__}")
     model = getattr(model, "_orig_mod", model)
-    roots, call = roots_of(model, loss), _call_of(model, example, kwargs, loss)
-    tensors = ModelTensors(roots)
-    capture = Capture(model, loss, call, tensors, [m.training for root in roots.values() for m in root.modules()])
+    call, tensors = _call_of(model, example, kwargs, loss), ModelTensors(roots_of(model, loss))
+    capture = capture_of(model, loss, call, tensors)
     capture.cover_widely(axes)
     text = capture.text()
     _check(text, has_sizes=call is not None)

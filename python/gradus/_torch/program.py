@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from .._export import ExportError, Loss
 from . import origins
-from .calls import Call, roots_of
+from .calls import Call, modules_of, roots_of
 from .paths import Body, Explorer, branch, name_results
 from .sizes import LEAST_FREE_SIZE, Axis, Conditions
 from .tensors import ModelTensors
@@ -39,8 +39,8 @@ def free_axes_of(shapes: Shapes, axes: Collection[int]) -> set[Axis]:
 
 
 @contextmanager
-def _in_modes(roots: Collection[nn.Module], training: Collection[nn.Module]) -> Iterator[None]:
-    modes = {module: module.training for root in roots for module in root.modules()}
+def _in_modes(modules: Collection[nn.Module], training: Collection[nn.Module]) -> Iterator[None]:
+    modes = {module: module.training for module in modules}
     try:
         # Not `train()` and `eval()`, which a model may override to change its weights.
         for module in modes:
@@ -123,7 +123,7 @@ class Program:
 
         def explore(training: Collection[nn.Module]) -> Body:
             explorer = Explorer(self._builder, self._tensors, tracer, self._inputs)
-            with _TRACING, _in_modes(roots_of(self._model, self._loss).values(), training):
+            with _TRACING, _in_modes(modules_of(roots_of(self._model, self._loss)), training):
                 body = explorer.explore()
             conditions.extend(explorer.conditions)
             return body

@@ -88,6 +88,21 @@ def _python_random_state() -> object:
     return random.getstate(), np.asarray(keys).tobytes(), rest
 
 
+@contextmanager
+def _refusing_python_randomness() -> Iterator[None]:
+    state = _python_random_state()
+    try:
+        yield
+    finally:
+        # Also where the trace has failed, since that mostly follows from the draw.
+        if _python_random_state() != state:
+            raise origins.error_at(
+                "",
+                "the model draws from Python's or NumPy's random numbers, and a graph would repeat one draw for ever; "
+                "draw with PyTorch's functions, or turn that part off (SpecAugment: apply_spec_augment=False)",
+            )
+
+
 def _mark_new_nodes() -> None:
     """`torch.export` keeps only the lines of functions named `forward`."""
     mode, origin = get_proxy_mode(), ""
@@ -109,7 +124,6 @@ class Watcher(TorchFunctionMode):
         self._planned = planned
         self._uniform: dict[int, Tensor] = {}
         self._known: dict[object, tuple[object, bool]] = {}
-        self._random_state = _python_random_state()
 
     def __torch_function__(self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -169,15 +183,9 @@ class Watcher(TorchFunctionMode):
             for scope in users_of_len:
                 scope["len"] = _symbolic_len
                 stack.callback(scope.pop, "len")
-            self._random_state = _python_random_state()
+            stack.enter_context(_refusing_python_randomness())
             with self:
                 yield
-        if _python_random_state() != self._random_state:
-            raise origins.error_at(
-                "",
-                "the model draws from Python's or NumPy's random numbers, and a graph would repeat one draw for ever; "
-                "draw with PyTorch's functions, or turn that part off (SpecAugment: apply_spec_augment=False)",
-            )
 
 
 def refuse_custom_gradients(results: Iterable[object]) -> None:
