@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -95,6 +96,7 @@ class _ScriptCapture(Capture):
         converter = ScriptConverter(model, tensors, self._builder, training)
         if call is None:
             self.inputs = converter.declared_inputs()
+        target: Any
         args, kwargs, target = call.with_arrays(self.inputs) if call else (self.inputs, {}, None)
         self._opening = converter.convert(args, kwargs)
         if loss is None:
