@@ -99,6 +99,7 @@ class Gradus:
     spec: Spec
     precision: str
     folder: str
+    launcher: tuple[str, ...] = ()
 
     @property
     def cache(self) -> str:
@@ -137,7 +138,7 @@ class Gradus:
         return (self.forward() if self.spec.get("forward") else self.train(1, 1)[1]).wall_s
 
     def tool(self, name: str, *flags: str) -> Finished:
-        command = [str(self.tools / name), f"{self.folder}/graph.ir", f"--precision={self.precision}", *flags]
+        command = [*self.launcher, str(self.tools / name), f"{self.folder}/graph.ir", f"--precision={self.precision}", *flags]
         if timing.on_gpu(self.spec):
             command.append("--backend=cuda")
         return execute(command, GRADUS_CACHE_DIR=self.cache)

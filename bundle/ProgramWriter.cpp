@@ -1,6 +1,7 @@
 #include "bundle/ProgramWriter.h"
 
 #include "bundle/Text.h"
+#include "interpreter/reference/Collectives.h"
 #include "ir/Evaluate.h"
 #include "passes/step/StepEditor.h"
 
@@ -38,6 +39,7 @@ void ProgramWriter::add(std::unique_ptr<Graph> specialized, const Graph &source,
   std::optional<StepResults> meanings;
   if (!isInitialiser)
     meanings = throwIf(StepResults::of(graph));
+  requireRanks(graph, nullptr);
   formRegions(graph, target, state.layouts);
   refuseFallback(graph, source);
 

@@ -4,6 +4,8 @@
 
 namespace gradus {
 
+class Communicator;
+
 /// Named tensors that stay with a backend from run to run, in whatever layout it finds best.
 class State {
 public:
@@ -58,6 +60,8 @@ struct BackendOptions {
   bool flushSubnormals = false;
   /// Lets a GPU round the operands of fp32 products and convolutions to TF32.
   bool allowTf32 = false;
+  /// Carries out the graphs' collectives, and outlives the backend. Null in one process.
+  Communicator *ranks = nullptr;
 };
 
 /// Owns threads and compiled code, and outlives its states and programs.

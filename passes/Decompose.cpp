@@ -1,12 +1,13 @@
 #include "passes/Decompose.h"
 
 #include "ir/Operator.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/Rewrite.h"
 
 namespace gradus {
 
 std::optional<Vals> expandFunction(Builder &builder, Node &node) {
-  if (!node.op() || node.op()->kind != Operator::Kind::Function)
+  if (!node.op() || node.op()->kind != Operator::Kind::Function || isCollective(node))
     return std::nullopt;
   return node.op()->body(builder, builder.argumentsOf(node)).vals();
 }

@@ -1,6 +1,7 @@
 # ruff: noqa: F821
 # lit defines `config` and `lit_config`.
 import os
+import shutil
 import sys
 
 import lit.formats
@@ -26,3 +27,10 @@ if log := lit_config.params.get("sanitizer_log"):
 config.substitutions.append(("%python", sys.executable))
 config.substitutions.append(("%root", os.path.dirname(here)))
 config.substitutions.append(("%write-tensors", f"{sys.executable} {here}/Inputs/write_tensors.py"))
+if shutil.which("mpirun"):
+    config.available_features.add("mpirun")
+    # Ranks talk through shared memory or the loopback interface, and through nothing else.
+    with open(os.path.join(here, "Inputs", "loopback.env")) as settings:
+        config.environment.update(line.split("=") for line in settings.read().split())
+else:
+    lit_config.note("the tests of several ranks are skipped: they need Open MPI's mpirun")

@@ -151,7 +151,7 @@ void CheckpointDirectory::check(std::error_code code) const {
 
 std::string CheckpointDirectory::lastIn(StringRef directory) { return (directory.rtrim('/') + "/" + LastName).str(); }
 
-bool CheckpointDirectory::hasLast() const { return fs::exists(lastIn(path)); }
+bool CheckpointDirectory::hasLast(StringRef directory) { return fs::exists(lastIn(directory)); }
 
 std::optional<std::string> CheckpointDirectory::setAside() const {
   std::vector<std::string> names;

@@ -45,7 +45,7 @@ public:
   CheckpointDirectory &operator=(const CheckpointDirectory &) = delete;
 
   static std::string lastIn(StringRef directory);
-  bool hasLast() const;
+  static bool hasLast(StringRef directory);
   /// Moves an earlier run's checkpoints into a new directory within this one, and gives its path if there were any.
   std::optional<std::string> setAside() const;
 

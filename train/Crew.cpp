@@ -1,5 +1,8 @@
 #include "train/Crew.h"
 
+#include "passes/ranks/ShareBatch.h"
+#include "passes/step/Accumulate.h"
+
 #include <thread>
 
 namespace gradus {
@@ -12,19 +15,38 @@ struct Crew::Shift {
   int64_t end;
   const std::atomic<bool> &stopRequested;
   std::atomic<bool> isOver = false;
+  /// Unlike `isOver`, this may hold on one rank only.
+  std::atomic<bool> isCutShort = false;
 };
 
+static void shareOut(Graph &step, const StepShape &shape, const Dataset &data, State &state, const Ranks &ranks) {
+  SharingOptions options{ranks.size()};
+  for (const Value *input : step.body().inputs()) {
+    const Column *column = state.contains(input->name) ? nullptr : data.column(input->name);
+    if (column && column->hasRows())
+      options.batch.push_back(input->name);
+    // A graph that is a whole step may be saved between its micro-batches.
+    if (shape.microBatch != MicroBatch::Any && StringRef(input->name).starts_with(GradientSumPrefix))
+      options.terms.push_back(input->name);
+  }
+  throwIf(shareBatch(step, options));
+  state.set(RankName, Tensor::full(DType::Long, {}, ranks.rank()));
+}
+
 Crew::Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
-           State &state, unsigned hogwild)
-    : plan(plan), shapes(plan.shapes()), metricNames(commonMetrics(steps)), state(state),
+           State &state, unsigned hogwild, Ranks *ranks)
+    : plan(plan), shapes(plan.shapes()), metricNames(commonMetrics(steps)), state(state), ranks(ranks),
       workers(std::max(hogwild, 1U)) {
   if (hogwild)
     counters = sharedCounters(*steps.front());
+  if (ranks)
+    for (auto [step, shape] : llvm::zip_equal(steps, shapes))
+      shareOut(*step, shape, data, state, *ranks);
   for (Worker &worker : workers) {
     worker.tally.sums.resize(1 + metricNames.size());
     for (auto [step, shape] : llvm::zip_equal(steps, shapes))
       worker.programs.emplace_back(&worker == &workers.back() ? std::move(step) : step->clone(), backend, state, data,
-                                   plan.batches, shape.rows, metricNames);
+                                   plan.batches, rowsOfRank(shape.rows, ranks ? ranks->size() : 1), metricNames);
   }
 }
 
@@ -34,7 +56,7 @@ Clock::time_point Crew::takeStep(Worker &worker, int64_t step) {
     Batch batch = plan.batches.batch(number);
     FedProgram &program = worker.programs[llvm::find(shapes, plan.shapeOf(number, batch)) - shapes.begin()];
     Clock::time_point asked = Clock::now();
-    program.load(batch, step);
+    program.load(ranks ? batch.shareOf(ranks->rank(), rowsOfRank(batch.count, ranks->size())) : batch, step);
     ready = Clock::now();
     worker.stretch.dataSeconds += secondsOf(ready - asked);
     worker.stretch.samples += batch.count;
@@ -65,8 +87,13 @@ bool Crew::finishBatches(Worker &worker, size_t left) {
   return true;
 }
 
+bool Crew::isEnding(Shift &shift) const {
+  bool isWished = shift.isCutShort || shift.stopRequested;
+  return shift.isOver || (ranks ? ranks->anyEarlier(isWished) : isWished);
+}
+
 void Crew::work(Worker &worker, Shift &shift, Tick tick) {
-  while (!shift.isOver && !shift.stopRequested) {
+  while (!isEnding(shift)) {
     int64_t step = shift.next++;
     if (step >= shift.end)
       break;
@@ -85,9 +112,12 @@ void Crew::work(Worker &worker, Shift &shift, Tick tick) {
     Window past = std::exchange(window, {.start = now});
     if (tick(std::min<int64_t>(shift.next, shift.end), past.loss / past.steps,
              past.samples * workers.size() / secondsOf(now - past.start)))
-      shift.isOver = true;
+      shift.isCutShort = true;
   }
   finishBatches(worker, 0);
+  // Nothing is reported or saved unless these steps have gone well on every rank.
+  if (ranks)
+    ranks->any(false);
 }
 
 Crew::Stretch Crew::runUntil(int64_t done, int64_t end, Tally &tally, const std::atomic<bool> &stopRequested,

@@ -4,6 +4,7 @@
 #include "train/FedProgram.h"
 #include "train/StepPlan.h"
 #include "train/Tally.h"
+#include "train/ranks/Ranks.h"
 #include "train/report/Profile.h"
 
 #include <atomic>
@@ -14,9 +15,10 @@ namespace gradus {
 /// is drawn from one atomic counter, so every step is taken exactly once. Every failure throws a `Diagnostic`.
 class Crew {
 public:
-  /// `steps` are the graphs for `plan.shapes()`. `hogwild` is the number of workers, or 0.
+  /// `steps` are the graphs for `plan.shapes()`. `hogwild` is the number of workers, or 0. With `ranks`, each
+  /// takes its share of every batch, and all stop at the same step.
   Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
-       State &state, unsigned hogwild);
+       State &state, unsigned hogwild, Ranks *ranks);
 
   /// Called about ten times a second with the steps begun, and the mean loss and the samples a second since the last
   /// call. Gives true to make `runUntil` return early.
@@ -51,6 +53,8 @@ private:
     std::optional<Diagnostic> failure;
   };
 
+  /// Whether the workers are to begin no further step.
+  bool isEnding(Shift &shift) const;
   void work(Worker &worker, Shift &shift, Tick tick);
   /// Gives the time at which the step's last batch was ready.
   Clock::time_point takeStep(Worker &worker, int64_t step);
@@ -61,6 +65,7 @@ private:
   std::vector<StepShape> shapes;
   std::vector<std::string> metricNames;
   State &state;
+  Ranks *ranks;
   /// The graph's own counters, which are set right whenever the workers rest.
   std::vector<SharedCounter> counters;
   std::vector<Worker> workers;

@@ -7,6 +7,7 @@
 #include "train/Settings.h"
 #include "train/Validation.h"
 #include "train/files/AtomicFile.h"
+#include "train/ranks/RankOptions.h"
 #include "train/report/LogFile.h"
 #include "train/report/Plot.h"
 
@@ -35,15 +36,17 @@ SessionOptions sessionOptionsOf(const TrainOptions &options) {
 
 class Trainer {
 public:
-  Trainer(const TrainOptions &options, TrainObserver &observer)
-      : options(options), observer(observer), session(sessionOptionsOf(options)) {}
+  /// `ranks` is null in one process.
+  Trainer(const TrainOptions &options, TrainObserver &hearer, Ranks *ranks)
+      : options(options), ranks(ranks), observer(leads() ? hearer : nobody), stopRequested(hearer.stopRequested),
+        session(sessionOptionsOf(options)) {}
 
   Outcome run() {
     prepare();
     outcome = {
-        .firstStep = record.step, .step = record.step, .totalSteps = plan.totalSteps, .hasTrained = crew.has_value()};
+        .firstStep = record.step, .step = record.step, .totalSteps = plan.totalSteps, .hasTrained = crew && leads()};
     // Stopping a run that has not begun, perhaps a mistyped one, changes no file.
-    if (observer.stopRequested || !crew)
+    if (isStopping() || !crew)
       return outcome;
     beginOutputs();
     std::string divergence = takeSteps();
@@ -61,28 +64,38 @@ public:
   }
 
 private:
+  bool leads() const { return !ranks || ranks->leads(); }
+  /// All ranks get the same answer.
+  bool isStopping() const { return ranks ? ranks->any(stopRequested) : stopRequested.load(); }
+
   /// Does all that can be refused, and changes no file.
   void prepare() {
-    if (!options.checkpointDirectory.empty())
+    if (!options.checkpointDirectory.empty() && leads())
       checkpoints.emplace(options.checkpointDirectory);
-    checkOutputPaths(options);
+    if (leads())
+      checkOutputPaths(options);
 
     std::optional<Checkpoint> resumed;
-    if (options.resume && checkpoints && checkpoints->hasLast())
+    if (options.resume && !options.checkpointDirectory.empty() &&
+        CheckpointDirectory::hasLast(options.checkpointDirectory))
       resumed = readCheckpoint(options.checkpointDirectory);
-    session.load(resumed ? std::move(resumed->model) : Model::load(options, session.backend()));
+    Model model = resumed ? std::move(resumed->model) : Model::load(options, session.backend());
+    uint64_t modelHash = ranks ? fingerprint(model) : 0;
+    session.load(std::move(model));
     openData();
     session.setLength(plan.totalSteps);
     describeRun();
     if (resumed)
       continueFrom(*resumed);
+    if (ranks)
+      requireOneRun(*ranks, options, record, modelHash);
 
     Session::Steps steps = buildStepsFor(plan.shapes(), session, *data);
     session.declareAll(steps);
     if (!options.ptxDirectory.empty())
       return emitPtx(std::move(steps.graphs));
     State &state = session.state().tensors();
-    crew.emplace(std::move(steps.graphs), plan, *data, session.backend(), state, options.hogwild);
+    crew.emplace(std::move(steps.graphs), plan, *data, session.backend(), state, options.hogwild, ranks);
     for (ValidationSet &set : validationSets)
       set.compile(validationBatchSize(), session.options().step, session.backend(), state);
   }
@@ -114,7 +127,7 @@ private:
   int64_t validationBatchSize() const { return options.batchSize ? *options.batchSize : *data->declaredBatchSize(); }
 
   void describeRun() {
-    if (!checkpoints)
+    if (!checkpoints && !ranks)
       return;
     auto spell = [](bool value) { return value ? "true" : "false"; };
     session.describe();
@@ -122,6 +135,7 @@ private:
                            {"--batch-size", std::to_string(plan.batches.batchSize)},
                            {"--drop-last", spell(options.dropLast)},
                            {"--shuffle", spell(options.shuffle)}});
+    record.circumstances["the number of ranks"] = std::to_string(ranks ? ranks->size() : 1);
     for (const ValidationSet &set : validationSets)
       record.circumstances["--valid=" + set.name] = set.data.fingerprint();
   }
@@ -176,7 +190,7 @@ private:
       observer.progress({step, end, loss, samplesPerSecond, secondsPerStep * (end - step)});
       return isCheckpointOverdue();
     };
-    while (record.step < end && !observer.stopRequested) {
+    while (record.step < end && !isStopping()) {
       int64_t reportAt = std::min(plan.totalSteps, options.reportEvery ? nextMultiple(record.step, *options.reportEvery)
                                                                        : plan.nextEpochEnd(record.step));
       int64_t checkpointAt = nextMultiple(record.step, options.checkpointEvery.value_or(MaxBatches));
@@ -193,9 +207,9 @@ private:
     if (meters.samples > 0) {
       // This line changes nothing that a resumed run could see.
       Report extra = summarise(/*isExtra=*/true);
-      if (!observer.stopRequested)
+      if (!isStopping())
         for (ValidationSet &set : validationSets)
-          llvm::append_range(extra.scores, set.evaluate());
+          llvm::append_range(extra.scores, set.evaluate(ranks));
       publish(std::move(extra));
     }
     return {};
@@ -203,7 +217,7 @@ private:
 
   void advance(int64_t end, Crew::Tick tick) {
     Clock::time_point begin = Clock::now();
-    Crew::Stretch stretch = crew->runUntil(record.step, end, record.tally, observer.stopRequested, tick);
+    Crew::Stretch stretch = crew->runUntil(record.step, end, record.tally, stopRequested, tick);
     double seconds = secondsOf(Clock::now() - begin);
     outcome.seconds += seconds;
     meters.runSeconds += seconds;
@@ -241,7 +255,7 @@ private:
     record.tally.clear();
     std::vector<StringRef> improved;
     for (ValidationSet &set : validationSets) {
-      std::vector<Score> scores = set.evaluate();
+      std::vector<Score> scores = set.evaluate(ranks);
       llvm::append_range(report.scores, scores);
       double loss = scores.front().value;
       if (std::isfinite(loss) && (!record.best.contains(set.name) || loss < record.best[set.name])) {
@@ -303,7 +317,10 @@ private:
   }
 
   const TrainOptions &options;
+  Ranks *ranks;
+  TrainObserver nobody;
   TrainObserver &observer;
+  const std::atomic<bool> &stopRequested;
   StepPlan plan;
 
   // Each outlives those after it.
@@ -333,13 +350,25 @@ private:
 
 Expected<Outcome> train(const TrainOptions &options, TrainObserver &observer) {
   Outcome outcome;
+  TrainOptions own = options;
+  std::unique_ptr<Ranks> ranks;
   std::unique_ptr<Trainer> trainer;
   if (writesToStandardOutput(options))
     observer.takeStandardOutput();
-  if (Error failure = guarded([&] { outcome = (trainer = std::make_unique<Trainer>(options, observer))->run(); }))
-    return failure;
-  if (options.ownsProcess)
+  Error failure = guarded([&] {
+    ranks = options.ownsProcess ? Ranks::join() : nullptr;
+    if (ranks)
+      own = optionsOfRank(options, *ranks);
+    trainer = std::make_unique<Trainer>(own, observer, ranks.get());
+    outcome = trainer->run();
+  });
+  // After a failure, exchanges may still be on their way into the trainer's memory.
+  if (ranks || (options.ownsProcess && !failure))
     llvm::BuryPointer(std::move(trainer));
+  if (ranks)
+    failure = ranks->leave(std::move(failure));
+  if (failure)
+    return failure;
   return outcome;
 }
 

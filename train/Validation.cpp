@@ -1,5 +1,6 @@
 #include "train/Validation.h"
 
+#include "interpreter/Communicator.h"
 #include "passes/step/Step.h"
 
 namespace gradus {
@@ -29,9 +30,10 @@ void ValidationSet::compile(int64_t batchSize, const StepOptions &options, Backe
     programs.emplace_back(std::move(evaluation), backend, state, data, plan, rows, metrics);
 }
 
-std::vector<Score> ValidationSet::evaluate() {
+std::vector<Score> ValidationSet::evaluate(Communicator *ranks) {
   std::vector<double> sums(1 + metrics.size());
-  for (int64_t number = 0; number < plan.batchesPerEpoch(); ++number) {
+  int64_t first = ranks ? ranks->rank() : 0, stride = ranks ? ranks->size() : 1;
+  for (int64_t number = first; number < plan.batchesPerEpoch(); number += stride) {
     Batch batch = plan.batch(number);
     FedProgram &program = programs[batch.count < plan.batchSize];
     program.load(batch, /*step=*/0);
@@ -43,6 +45,8 @@ std::vector<Score> ValidationSet::evaluate() {
       throw;
     }
   }
+  if (ranks)
+    ranks->sum(reinterpret_cast<std::byte *>(sums.data()), DType::Double, sums.size());
   std::vector<Score> scores;
   for (auto [index, sum] : llvm::enumerate(sums))
     scores.push_back({gradus::format("valid.{0}.{1}", name, index ? metrics[index - 1] : "loss"), sum / plan.rows});

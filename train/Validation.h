@@ -14,8 +14,9 @@ public:
   ValidationSet &operator=(const ValidationSet &) = delete;
 
   void compile(int64_t batchSize, const StepOptions &options, Backend &backend, State &state);
-  /// The loss, then the metrics: the means of the batches, weighted by their rows.
-  std::vector<Score> evaluate();
+  /// The loss, then the metrics: the means of the batches, weighted by their rows. With `ranks`, those take turns
+  /// with whole batches.
+  std::vector<Score> evaluate(Communicator *ranks);
 
   const std::string name;
   const Dataset data;

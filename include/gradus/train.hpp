@@ -89,6 +89,7 @@ struct Host {
   /// What elapsed times count from.
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   /// For a process that exists only for this run: a finished run frees nothing, and keeps its threads, files and lock.
+  /// Only such a process joins the other ranks that `mpirun` has started.
   bool ownsProcess = false;
 };
 

@@ -4,8 +4,10 @@
 #include "interpreter/cpu/Flow.h"
 #include "interpreter/cpu/Region.h"
 #include "interpreter/cpu/Team.h"
+#include "interpreter/reference/Collectives.h"
 #include "ir/Memory.h"
 #include "ir/Pages.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Fuse.h"
 
 #include <future>
@@ -50,9 +52,13 @@ public:
     });
     library.emplace(stages, machine, team);
     std::shared_ptr<std::byte> memory = allocatePages(size.bytes());
-    Workspace workspace{memory, memory.get(), memory.get() + size.arena, size.scratchPerThread};
-    for (auto &[node, bound] : regions)
-      bound.region->prepare(*library, workspace, profiler ? &*profiler : nullptr, options.flushSubnormals);
+    Workspace workspace{memory, memory.get(), memory.get() + size.arena, size.scratchPerThread, options.ranks};
+    // In the graph's order, which all ranks share.
+    graph->body().walk([&](const Node &node) {
+      if (isRegion(node))
+        regions.at(&node).region->prepare(*library, workspace, profiler ? &*profiler : nullptr,
+                                          options.flushSubnormals);
+    });
 
     placing.get();
     populate(workspace.arena, size.arena, team);
@@ -62,7 +68,8 @@ public:
       inputs.push_back(state.contains(input->name) ? state.storage(input->name) : Tensor());
     }
     if (findFallback(*graph))
-      walker.emplace(*graph, Walker::Options{.runnerFor = [this](const Node &node) { return runnerFor(node); }});
+      walker.emplace(*graph,
+                     Walker::Options{.runnerFor = [&](const Node &node) { return runnerFor(node, options.ranks); }});
     else
       bindFlow();
   }
@@ -122,7 +129,9 @@ private:
     });
   }
 
-  Walker::Runner runnerFor(const Node &node) {
+  Walker::Runner runnerFor(const Node &node, Communicator *ranks) {
+    if (isCollective(node))
+      return collectiveRunner(node, *ranks);
     if (!isRegion(node))
       return profiler ? profiler->timedReference(node, true) : Walker::Runner();
     return [this, &node, &bound = regions.at(&node)](auto operands, auto produced) {
@@ -179,6 +188,7 @@ public:
     std::unique_ptr<Program> program;
     Error failure = guarded([&] {
       requireWritesInState(*graph, state);
+      requireRanks(*graph, options.ranks);
       StateLayouts layouts = state.layouts();
       formRegions(*graph, machine.target, layouts);
       program = std::make_unique<CpuProgram>(std::move(graph), state, layouts, machine, team, options, makeRegion);

@@ -13,9 +13,13 @@ namespace {
 
 using runtime::Address;
 
-KernelProfile describe(const Launch &launch) {
+KernelProfile describe(const Plan &plan, const Launch &launch) {
   const Stage &stage = launch.stage;
   KernelProfile profile{.location = launch.kernel->location, .scope = launch.kernel->scope};
+  if (launch.exchange >= 0) {
+    profile.name = describeExchange(plan, launch);
+    return profile;
+  }
   int64_t columns = stage.hasColumns() ? stage.extent(stage.panels) * stage.extent(stage.vector) : 1;
   columns *= stage.extent(stage.unrolled);
   bool isProduct = stage.kind == Stage::Reduce && stage.accumulators[0].factor >= 0;
@@ -81,7 +85,7 @@ runtime::Region tabulate(const Plan &plan, TableWriter &tables, function_ref<int
       if (stage.kind == Stage::Sort)
         call.sort = tables.add(ArrayRef(tabulateSort(stage, tables)));
       else
-        call.kernel = numberOf(stage);
+        call.kernel = plan.launches[number].exchange < 0 ? numberOf(stage) : runtime::Call::Exchange;
       calls.push_back(call);
     }
     groups.push_back({tables.add(calls), group.parts, group.chunk, group.rowThreads, group.columnThreads,
@@ -116,7 +120,7 @@ void WorkspaceSize::include(const Plan &plan) {
 SmallVector<const Stage *> Region::stagesToCompile() const {
   SmallVector<const Stage *> stages;
   for (const Launch &launch : plan.launches)
-    if (launch.stage.kind != Stage::Sort && !launch.isIdle())
+    if (launch.stage.kind != Stage::Sort && launch.exchange < 0 && !launch.isIdle())
       stages.push_back(&launch.stage);
   return stages;
 }
@@ -137,13 +141,15 @@ void Region::prepare(const KernelLibrary &library, const Workspace &workspace, P
            .scratch = workspace.scratch,
            .scratchPerThread = workspace.scratchPerThread,
            .flushesSubnormals = flushesSubnormals};
+  if (!plan.exchanges.empty())
+    frame.exchanger = &exchanger.emplace(plan, workspace.arena, *workspace.ranks);
   if (!profiler)
     return;
   frame.stopwatch = this;
   profiles.resize(plan.launches.size());
   for (const Group &group : plan.groups)
     for (int launch : group.launches)
-      profiles[launch] = profiler->add(describe(plan.launches[launch]));
+      profiles[launch] = profiler->add(describe(plan, plan.launches[launch]));
   if (table.threads > 1)
     waitProfile = profiler->add({.name = "wait for threads"});
 }
@@ -153,6 +159,8 @@ void Region::run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte 
   runtime::refresh(frame.results, results.data());
   runtime::FailedCheck failure;
   team.lend(table.threads, [&](runtime::Team &lent) { failure = runtime::run(table, frame, lent, table.threads); });
+  if (exchanger)
+    exchanger->requireIntact();
   if (!failure)
     return;
   const Node &check = *plan.checks[failure.number].node;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "interpreter/cpu/Exchanger.h"
 #include "interpreter/cpu/Jit.h"
 #include "interpreter/cpu/TableWriter.h"
 #include "interpreter/reference/Profiler.h"
@@ -29,6 +30,8 @@ struct Workspace {
   std::byte *arena = nullptr;
   std::byte *scratch = nullptr;
   int64_t scratchPerThread = 0;
+  /// For plans with exchanges.
+  Communicator *ranks = nullptr;
 };
 
 /// Runs a plan on a team. Tests derive from this to move the buffers between guard pages.
@@ -59,6 +62,7 @@ private:
   runtime::Frame frame;
   std::vector<Kernel> kernels;
   std::shared_ptr<std::byte> memory;
+  std::optional<Exchanger> exchanger;
   Profiler *profiler = nullptr;
   std::optional<Profiler::Timer> timer;
   std::vector<size_t> profiles; ///< For each launch.

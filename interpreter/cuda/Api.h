@@ -73,6 +73,7 @@ struct Driver : Library {
   Function<int, const char **> getErrorString{this, "cuGetErrorString"};
   Function<int *> getVersion{this, "cuDriverGetVersion"};
   Function<unsigned> init{this, "cuInit"};
+  Function<int *> getDeviceCount{this, "cuDeviceGetCount"};
   Function<int *, int> getDevice{this, "cuDeviceGet"};
   Function<int *, int, int> getAttribute{this, "cuDeviceGetAttribute"};
   Function<Handle *, int> retainContext{this, "cuDevicePrimaryCtxRetain"};

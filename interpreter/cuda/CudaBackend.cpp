@@ -1,6 +1,8 @@
 #include "interpreter/cuda/CudaBackend.h"
 
 #include "interpreter/cuda/Region.h"
+#include "interpreter/reference/Collectives.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Fuse.h"
 
 #include <map>
@@ -111,6 +113,8 @@ private:
   }
 
   Walker::Runner runnerFor(const Node &node) {
+    if (isCollective(node))
+      return collectiveRunner(node, *device.ranks);
     if (!isRegion(node))
       return profiler ? profiler->timedReference(node, true) : Walker::Runner();
     return [&region = regions.at(&node)](ArrayRef<Tensor> operands, llvm::MutableArrayRef<Tensor> produced) {
@@ -161,13 +165,16 @@ public:
     auto lock = device.enter();
     size_t free = 0, total = 0;
     device.driver.getMemoryInfo(&free, &total);
-    return bytes <= free / Share;
+    bool fits = bytes <= free / Share;
+    // All ranks must compile the same graph.
+    return !(options.ranks && options.ranks->firstToDiffer(fits)) && fits;
   }
 
   Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) override {
     std::unique_ptr<Program> program;
     Error failure = guarded([&] {
       auto lock = device.enter();
+      requireRanks(*graph, options.ranks);
       program = std::make_unique<CudaProgram>(std::move(graph), device, calls, static_cast<CudaState &>(state),
                                               options.profile);
     });
@@ -178,7 +185,7 @@ public:
 
 private:
   BackendOptions options;
-  Device device;
+  Device device{options.ranks};
   LibraryCalls calls{device, options.allowTf32};
 };
 
@@ -195,6 +202,7 @@ Expected<std::unique_ptr<Backend>> createCudaBackend(const BackendOptions &optio
 Expected<std::string> compileToPtx(std::unique_ptr<Graph> graph, const State &state) {
   std::string text;
   Error failure = guarded([&] {
+    requireRanks(*graph, nullptr);
     auto always = [](const cuda::LibraryWork &) { return true; };
     std::vector<cuda::KeptCall> kept = cuda::prepare(*graph, state, always);
     std::vector<cuda::Plan> plans;

@@ -1,10 +1,12 @@
 #include "interpreter/cuda/Device.h"
 
+#include "interpreter/cuda/Nccl.h"
+
 namespace gradus::cuda {
 
-Device::Device() {
+Device::Device(Communicator *ranks) : ranks(ranks) {
   constexpr int OldestVersion = 12000;
-  int version = 0, device = 0;
+  int version = 0, device = 0, count = 1;
   driver.getVersion(&version);
   if (version < OldestVersion)
     throwIf(error("the NVIDIA driver is too old: it supports CUDA {0}.{1}, and the cuda backend needs 12.0",
@@ -14,7 +16,9 @@ Device::Device() {
   if (status == Driver::NoDevice)
     throwIf(error("the NVIDIA driver finds no device"));
   driver.check(status, "cuInit");
-  driver.getDevice(&device, 0);
+  driver.getDeviceCount(&count);
+  // A scheduler may show each rank only its own.
+  driver.getDevice(&device, ranks ? ranks->localRank() % count : 0);
   requireSupport(device);
   driver.retainContext(&context, device);
   driver.setContext(context);
@@ -23,6 +27,8 @@ Device::Device() {
   failure = allocate(sizeof(int64_t), "the backend");
   clearFailure();
 }
+
+Device::~Device() = default;
 
 void Device::requireSupport(int device) const {
   constexpr int OldestMajor = 8;
@@ -93,6 +99,12 @@ Session<Dnn> &Device::dnn() {
     dnnSession->setStream(dnnSession->handle, stream);
   }
   return *dnnSession;
+}
+
+Nccl &Device::nccl() {
+  if (!ncclSession)
+    ncclSession = std::make_unique<Nccl>(*this, *ranks);
+  return *ncclSession;
 }
 
 } // namespace gradus::cuda

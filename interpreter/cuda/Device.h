@@ -1,11 +1,14 @@
 #pragma once
 
+#include "interpreter/Communicator.h"
 #include "interpreter/cuda/Api.h"
 #include "ir/Tensor.h"
 
 #include <mutex>
 
 namespace gradus::cuda {
+
+class Nccl;
 
 using Memory = std::shared_ptr<Owned<Address>>;
 
@@ -15,12 +18,14 @@ template <class Api> struct Session : Api {
   Owned<> handle{this->destroy};
 };
 
-/// The first visible GPU. All computation goes through one stream, so programs can share their temporary memory. Every
-/// failure throws a `Diagnostic`. What lives on the device is destroyed by a thread that has entered it before, while
-/// no other thread uses it.
+/// The first visible GPU, or for a rank the one at its place on the machine. All computation goes through one stream,
+/// so programs can share their temporary memory. Every failure throws a `Diagnostic`. What lives on the device is
+/// destroyed by a thread that has entered it before, while no other thread uses it.
 class Device {
 public:
-  Device();
+  /// `ranks` is null in one process.
+  explicit Device(Communicator *ranks);
+  ~Device();
 
   /// Lets this thread, and no other, use the device while the lock lives.
   std::unique_lock<std::recursive_mutex> enter();
@@ -42,7 +47,9 @@ public:
   // Loaded on first use.
   Session<BlasLt> &blas();
   Session<Dnn> &dnn();
+  Nccl &nccl();
 
+  Communicator *const ranks;
   Driver driver;
   Owned<> stream{driver.destroyStream};
   /// Carries batches to the device while earlier ones are computed.
@@ -60,6 +67,7 @@ private:
   int64_t largestTemporaryBytes = 0;
   std::unique_ptr<Session<BlasLt>> blasSession;
   std::unique_ptr<Session<Dnn>> dnnSession;
+  std::unique_ptr<Nccl> ncclSession;
 };
 
 } // namespace gradus::cuda

@@ -102,7 +102,19 @@ struct Attention {
   bool operator==(const Attention &) const = default;
 };
 
-using LibraryWork = std::variant<Product, Convolution, Attention>;
+/// The start of a bucket of collectives, or the wait for it. Both access each member's operand, then its result.
+struct Exchange {
+  size_t bucket = 0;
+  bool isFinish = false;
+  bool isGather = false;
+  DType dtype = DType::Float;
+  /// What a rank sends of each member.
+  Ints bytes;
+
+  bool operator==(const Exchange &) const = default;
+};
+
+using LibraryWork = std::variant<Product, Convolution, Attention, Exchange>;
 /// Whether the library can do the work.
 using SupportTest = function_ref<bool(const LibraryWork &)>;
 

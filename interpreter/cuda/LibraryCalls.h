@@ -21,6 +21,7 @@ public:
 std::unique_ptr<LibraryCall> prepareCall(Device &device, const Product &product, bool allowsTf32);
 std::unique_ptr<LibraryCall> prepareCall(Device &device, const Convolution &convolution, bool allowsTf32);
 std::unique_ptr<LibraryCall> prepareCall(Device &device, const Attention &attention, bool allowsTf32);
+std::unique_ptr<LibraryCall> prepareCall(Device &device, const Exchange &exchange, bool allowsTf32);
 
 /// Prepares equal work once, since cuDNN may take seconds to compile a call.
 class LibraryCalls {

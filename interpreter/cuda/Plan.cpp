@@ -2,6 +2,8 @@
 
 #include "interpreter/cuda/Grids.h"
 #include "interpreter/cuda/Products.h"
+#include "ir/ops/training/Collectives.h"
+#include "passes/kernels/Buckets.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Reachability.h"
 #include "passes/step/StepEditor.h"
@@ -20,9 +22,9 @@ public:
       : body(*region.blocks()[0]), calls(calls), isSupported(isSupported) {
     dense.insert(body.results().begin(), body.results().end());
     body.walk([&](const Node &node) {
-      if (node.primitive() == Primitive::Write || asCallResult(node))
+      if (node.primitive() == Primitive::Write || asCallResult(node) || isCollective(node))
         dense.insert(node.inputs().begin(), node.inputs().end());
-      if (asCallResult(node))
+      if (asCallResult(node) || isCollective(node))
         dense.insert(node.parent()->parent()->output());
     });
     for (const Value *value : region.capturedValues()) {
@@ -53,7 +55,9 @@ private:
     Ints sizes(value.type.sizes());
     if (value.block() != &body)
       return {rowMajorStrides(sizes)};
-    Ints order = orderOf(sizes, stridesOf(value));
+    const Node *collective = collectiveOf(*value.node());
+    Ints order = collective ? orderOf(collective->input(0)->type.sizes(), stridesOf(*collective->input(0)))
+                            : orderOf(sizes, stridesOf(value));
     int64_t axis = innermostAxis(sizes, denseStrides(sizes, order));
     if (isFloating(value.type.dtype()) && axis >= 0 && !dense.contains(&value))
       sizes[axis] = paddedRow(sizes[axis]);
@@ -70,6 +74,10 @@ private:
   void addKernel(const Node &kernel) {
     for (const Value *output : kernel.outputs())
       addBuffer(*output, Buffer::Arena);
+    for (BucketEvent event : events.lookup(&kernel))
+      addExchange(event);
+    if (collectiveOf(kernel))
+      return;
     if (!kernel.outputs().empty() && product(kernel.output()->type.sizes()) == 0)
       return;
     const Node &last = kernel.blocks()[0]->nodes().back();
@@ -97,6 +105,24 @@ private:
     }
     SmallVector<Access> &accesses = plan.jobs[jobOfCall[result.call]].accesses;
     accesses[accesses.size() - call.resultBytes.size() + result.position].buffer = bufferOf[kernel.output()];
+  }
+
+  /// The finish accesses the operands too, which keeps their memory until then.
+  void addExchange(BucketEvent event) {
+    const Bucket &bucket = buckets[event.bucket];
+    Exchange exchange{event.bucket, event.isFinish, bucket.isGather, bucket.dtype};
+    SmallVector<Access> accesses;
+    for (const Node *member : bucket.kernels) {
+      int sent = bufferOf[collectiveOf(*member)->input(0)];
+      exchange.bytes.push_back(plan.buffers[sent].bytes);
+      accesses.append({{sent}, {bufferOf[member->output()], 0, true}});
+    }
+    int job = plan.jobs.size();
+    plan.jobs.push_back({bucket.kernels.back(), exchange, accesses});
+    if (!starts.empty())
+      depend(job, event.isFinish ? starts[event.bucket] : starts.back());
+    if (!event.isFinish)
+      starts.push_back(job);
   }
 
   int addCheck(const Node &check) {
@@ -241,6 +267,10 @@ private:
   ArrayRef<KeptCall> calls;
   SupportTest isSupported;
   Plan plan;
+  std::vector<Bucket> buckets = formBuckets(body);
+  BucketEvents events = eventsOf(buckets);
+  /// The job that starts each bucket.
+  SmallVector<int> starts;
   /// The values that the host, the state or cuDNN sees, which have no gaps.
   llvm::DenseSet<const Value *> dense;
   llvm::DenseMap<const Value *, int> bufferOf;

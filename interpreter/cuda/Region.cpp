@@ -30,6 +30,11 @@ static KernelProfile describe(const Attention &shape) {
           .flops = 2 * scores * features};
 }
 
+static KernelProfile describe(const Exchange &shape) {
+  return {.name = gradus::format("NCCL {0} {1} {2}", shape.isFinish ? "finish" : "start",
+                                 shape.isGather ? "all-gather" : "all-reduce", shape.bucket)};
+}
+
 static KernelProfile describe(const Job &job) {
   KernelProfile profile =
       job.grid() ? describe(*job.grid())

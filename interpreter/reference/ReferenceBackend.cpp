@@ -1,8 +1,10 @@
 #include "interpreter/reference/ReferenceBackend.h"
 
+#include "interpreter/reference/Collectives.h"
 #include "interpreter/reference/Profiler.h"
 #include "interpreter/reference/TaskPool.h"
 #include "interpreter/reference/Walker.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/Decompose.h"
 #include "passes/Simplify.h"
 
@@ -36,8 +38,9 @@ Tensor detached(Tensor tensor) { return tensor.isExclusive() ? tensor : tensor.c
 
 class ReferenceProgram : public Program {
 public:
-  ReferenceProgram(std::unique_ptr<Graph> compiled, ReferenceState &state, TaskPool &tasks, bool isProfiled)
-      : graph(std::move(compiled)), state(state), walker(*graph, walkerOptions(tasks, isProfiled)) {
+  ReferenceProgram(std::unique_ptr<Graph> compiled, ReferenceState &state, TaskPool &tasks,
+                   const BackendOptions &options)
+      : graph(std::move(compiled)), state(state), walker(*graph, walkerOptions(tasks, options)) {
     for (const Value *input : graph->body().inputs())
       isInState.push_back(state.contains(input->name));
     requireWritesInState(*graph, state);
@@ -52,10 +55,13 @@ public:
   std::vector<KernelProfile> profile() const override { return profiler.kernels(); }
 
 private:
-  Walker::Options walkerOptions(TaskPool &tasks, bool isProfiled) {
-    if (isProfiled)
-      return {.runnerFor = [this](const Node &node) { return profiler.timedReference(node, /*isFallback=*/false); }};
-    return {.tasks = &tasks};
+  Walker::Options walkerOptions(TaskPool &tasks, const BackendOptions &options) {
+    auto runnerFor = [this, options](const Node &node) {
+      if (isCollective(node))
+        return collectiveRunner(node, *options.ranks);
+      return options.profile ? profiler.timedReference(node, /*isFallback=*/false) : Walker::Runner();
+    };
+    return {runnerFor, options.profile ? nullptr : &tasks};
   }
 
   void execute(ArrayRef<Tensor> feeds) {
@@ -86,17 +92,18 @@ private:
 
 class ReferenceBackend : public Backend {
 public:
-  explicit ReferenceBackend(const BackendOptions &options) : tasks(options.threads), isProfiled(options.profile) {}
+  explicit ReferenceBackend(const BackendOptions &options) : tasks(options.threads), options(options) {}
 
   std::unique_ptr<State> createState() override { return std::make_unique<ReferenceState>(); }
 
   Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) override {
     std::unique_ptr<Program> program;
     Error failure = guarded([&] {
+      requireRanks(*graph, options.ranks);
       throwIf(decompose(*graph));
       throwIf(simplify(*graph));
       program =
-          std::make_unique<ReferenceProgram>(std::move(graph), static_cast<ReferenceState &>(state), tasks, isProfiled);
+          std::make_unique<ReferenceProgram>(std::move(graph), static_cast<ReferenceState &>(state), tasks, options);
     });
     if (failure)
       return failure;
@@ -105,7 +112,7 @@ public:
 
 private:
   TaskPool tasks;
-  bool isProfiled;
+  BackendOptions options;
 };
 
 } // namespace

@@ -50,6 +50,8 @@ struct Worker {
 
   void call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
             int64_t partEnd) const {
+    if (call.kernel == Call::Exchange)
+      return frame.exchanger->perform(call.launch);
     std::byte *own = frame.scratch + thread * frame.scratchPerThread, **slot = slots;
     for (const Address &address : frame.tables[call.slots]) {
       // A kernel addresses a whole tensor, so its pointer is set back by the parts that the scratch does not hold.
@@ -103,6 +105,8 @@ struct Worker {
         break;
       for (unsigned thread = index; thread < group.rowThreads * group.columnThreads; thread += count)
         runShare(group, thread);
+      if (frame.exchanger && index == 0)
+        frame.exchanger->progress();
     }
     return 0;
   }

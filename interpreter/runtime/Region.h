@@ -17,6 +17,9 @@ struct Address {
 };
 
 struct Call {
+  /// In place of a kernel's number: the frame's exchanger performs the launch.
+  static constexpr int32_t Exchange = -1;
+
   int32_t kernel;
   int32_t launch;
   List<Address> slots;
@@ -65,6 +68,17 @@ protected:
   ~Stopwatch() = default;
 };
 
+/// Sends and receives for one of several ranks, on the first thread.
+class Exchanger {
+public:
+  virtual void perform(int32_t launch) = 0;
+  /// Called after each group.
+  virtual void progress() = 0;
+
+protected:
+  ~Exchanger() = default;
+};
+
 /// What a region runs on.
 struct Frame {
   Tables tables;
@@ -77,6 +91,7 @@ struct Frame {
   /// Whether the kernels take subnormal floats for 0, which is faster.
   bool flushesSubnormals = false;
   Stopwatch *stopwatch = nullptr;
+  Exchanger *exchanger = nullptr;
 };
 
 struct FailedCheck {

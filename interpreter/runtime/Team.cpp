@@ -196,8 +196,8 @@ void leaveCore(int core, unsigned distance) {
   allowed.allow();
 }
 
-unsigned usableCores() {
-  int64_t cores = CoreSet::allowed().count();
+unsigned coreQuota() {
+  int64_t cores = UINT32_MAX;
   if (FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re")) {
     char line[64], *rest = line;
     int64_t quota = fgets(line, sizeof(line), file) ? strtoll(line, &rest, 10) : 0;
@@ -207,5 +207,7 @@ unsigned usableCores() {
   }
   return max<int64_t>(cores, 1);
 }
+
+unsigned usableCores() { return max<int64_t>(min<int64_t>(CoreSet::allowed().count(), coreQuota()), 1); }
 
 } // namespace gradus::runtime

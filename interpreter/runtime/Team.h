@@ -77,6 +77,8 @@ private:
 /// systems start and wake a thread on the core that asked for it, and leave it there for tens of milliseconds.
 void leaveCore(int core, unsigned distance);
 
+/// The cores' worth of time that the control group allows, or `UINT32_MAX`.
+unsigned coreQuota();
 /// The cores that affinity and the control group's quota allow this process.
 unsigned usableCores();
 

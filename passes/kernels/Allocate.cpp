@@ -140,7 +140,7 @@ void allocate(Plan &plan) {
   std::vector<Life> lives = findLives(plan);
   for (auto [index, buffer, life] : llvm::enumerate(plan.buffers, lives)) {
     int number = index;
-    if (buffer.place != Buffer::Arena || !life.group)
+    if (buffer.place != Buffer::Arena || buffer.isInMessage || !life.group)
       continue;
     const Group &group = *life.group;
     if (!life.staysWithThread) {

@@ -1,5 +1,6 @@
 #include "passes/kernels/Anchors.h"
 
+#include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Legalize.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
@@ -155,8 +156,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
     isCheap |= readers.times < 1.001 && cost.loads && cost.largeOperands.empty();
     bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
                           (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes);
-    if (hasOwnLoops(*node) || (isWorthStoring && !isView(node->primitive())) || cost.operations > MaxOperations ||
-        cost.depth > MaxDepth)
+    if (hasOwnLoops(*node) || isCollective(*node) || (isWorthStoring && !isView(node->primitive())) ||
+        cost.operations > MaxOperations || cost.depth > MaxDepth)
       anchors.insert(node->output());
     if (!anchors.contains(node->output()))
       inlined[node->output()] = std::move(cost);

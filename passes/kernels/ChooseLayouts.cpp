@@ -2,6 +2,7 @@
 
 #include "ir/Operator.h"
 #include "ir/Primitives.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/Rewrite.h"
 #include "passes/Simplify.h"
 #include "passes/kernels/Legalize.h"
@@ -150,8 +151,8 @@ private:
     for (const Node &node : llvm::reverse(body.nodes())) {
       if (node.primitive() == Primitive::Write && weights.contains(node.input(0)))
         paths[node.input(1)] = {&node, 0};
-      bool keepsElements = isElementwise(node.primitive()) || node.primitive() == Primitive::Reshape ||
-                           node.primitive() == Primitive::Permute;
+      bool keepsElements = isElementwise(node.primitive()) || isAllReduce(node) ||
+                           node.primitive() == Primitive::Reshape || node.primitive() == Primitive::Permute;
       auto next = keepsElements && isCompilable(node) ? paths.find(node.output()) : paths.end();
       if (int length = next == paths.end() ? MaxLength : next->second.length; length < MaxLength)
         for (const Value *input : node.inputs())
@@ -169,7 +170,7 @@ private:
       return layout && *layout ? std::optional(Demand{(*layout)->strides, &**layout}) : std::nullopt;
     }
     std::optional<Demand> demand = demandOn(*user.output());
-    if (!demand || isElementwise(user.primitive()))
+    if (!demand || isElementwise(user.primitive()) || isAllReduce(user))
       return demand;
     ArrayRef<int64_t> sizes = user.output()->type.sizes();
     Ints dense = denseStrides(sizes, orderOf(sizes, demand->strides));

@@ -1,5 +1,6 @@
 #include "passes/kernels/Clusters.h"
 
+#include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Legalize.h"
 #include "passes/kernels/Strides.h"
 
@@ -11,7 +12,7 @@ namespace gradus {
 namespace {
 
 bool isMap(const Node &node) {
-  return !isReduction(node) && node.primitive() != Primitive::Check &&
+  return !isReduction(node) && !isCollective(node) && node.primitive() != Primitive::Check &&
          (node.primitive() < Primitive::Concat || node.primitive() == Primitive::Gather);
 }
 

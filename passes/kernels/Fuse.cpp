@@ -1,6 +1,7 @@
 #include "passes/kernels/Fuse.h"
 
 #include "ir/Operator.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Clusters.h"
 #include "passes/kernels/Legalize.h"
 
@@ -76,8 +77,8 @@ private:
     ValueSet needed;
     auto withOrder = [&](Value &value, const Ints &strides) {
       Value *own = &value;
-      if (!inside.contains(value.node()) || isView(value.primitive()) || !hasOrder(value, strides) ||
-          needed.contains(&value))
+      if (!inside.contains(value.node()) || isView(value.primitive()) || isCollective(*value.node()) ||
+          !hasOrder(value, strides) || needed.contains(&value))
         own = run.emplace_back(&insertCopy(value, strides, block, before))->output();
       needed.insert(own);
       return own;

@@ -1,6 +1,7 @@
 #include "passes/kernels/Legalize.h"
 
 #include "ir/Primitives.h"
+#include "ir/ops/training/Collectives.h"
 #include "passes/Decompose.h"
 #include "passes/Rewrite.h"
 #include "passes/Simplify.h"
@@ -56,6 +57,17 @@ std::optional<Val> widenSortKeys(Val result) {
                  node.intAttribute("descending"));
 }
 
+/// What a collective sends lies in its message and nowhere else.
+void copyOperand(Node &collective) {
+  const Value &sent = *collective.input(0);
+  if (sent.primitive() == Primitive::Copy && sent.uses().size() == 1 &&
+      &*std::prev(collective.getIterator()) == sent.node())
+    return;
+  Builder builder(*collective.parent());
+  builder.moveBefore(collective);
+  collective.setInput(0, builder.call("gradus::copy", {builder[collective.input(0)]}).value());
+}
+
 } // namespace
 
 bool isTransform(const Node &node) {
@@ -75,7 +87,7 @@ bool isTransform(const Node &node) {
 
 bool isCompilable(const Node &node) {
   if (node.primitive() == Primitive::None)
-    return isTransform(node);
+    return isTransform(node) || (isCollective(node) && node.input(0)->type.isStatic());
   auto isStatic = [](const Value *value) { return value->type.isStatic(); };
   return node.primitive() != Primitive::Constant && node.primitive() <= Primitive::Contract &&
          isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
@@ -96,6 +108,8 @@ void legalize(Graph &graph) {
   graph.body().walk([](Node &node) {
     if (node.primitive() == Primitive::Check && isCompilable(node))
       node.output()->replaceAllUsesWith(node.input(0));
+    if (isCollective(node) && isCompilable(node))
+      copyOperand(node);
   });
   removeDeadCode(graph.body());
 }

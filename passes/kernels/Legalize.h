@@ -13,7 +13,8 @@ inline bool isReduction(const Node &node) {
   return node.primitive() == Primitive::Reduce || node.primitive() == Primitive::Contract || isTransform(node);
 }
 
-/// Whether a kernel can hold this node: a transform or a primitive without blocks, all of whose sizes are static.
+/// Whether a kernel can hold this node: a transform, a collective or a primitive without blocks, all of whose sizes are
+/// static.
 bool isCompilable(const Node &node);
 
 /// Takes a specialized graph to the simplified nodes from which the CPU's kernels are made, with the algorithms that

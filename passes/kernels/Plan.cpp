@@ -4,6 +4,7 @@
 #include "passes/kernels/Arrange.h"
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
+#include "passes/kernels/Messages.h"
 #include "passes/kernels/Nesting.h"
 #include "passes/kernels/Parallelism.h"
 #include "passes/kernels/Schedule.h"
@@ -30,16 +31,19 @@ public:
       addBuffer(*value, Buffer::Captured, number);
     for (auto [number, value] : llvm::enumerate(body.results()))
       addBuffer(*value, Buffer::Result, number);
+    Messages messages(plan, body);
+    messages.addBuffers(nested);
     for (const Node &node : llvm::reverse(body.nodes()))
       if (node.primitive() == Primitive::Kernel && node.outputs().size() == 1)
         nestParts(node);
     for (const Node &node : body.nodes())
-      if (node.primitive() == Primitive::Kernel)
+      if (node.primitive() == Primitive::Kernel && !messages.addLaunches(node))
         addKernel(node);
     for (const Value *packed : sharePacking(plan, body.graph()))
       addBuffer(*packed, Buffer::Arena, 0);
     findAccesses();
     findDependences();
+    messages.order([&](int later, int earlier) { order.require(later, earlier); });
     order.setChecks(checkLaunches);
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Write)
@@ -50,6 +54,7 @@ public:
     schedule(plan, order, target.threads);
     allocate(plan);
     chooseStreams(plan);
+    messages.appendToArena();
     return std::move(plan);
   }
 
@@ -164,10 +169,14 @@ void annotate(Node &region, const Plan &plan, unsigned threads) {
     region.setAttribute("speedup", Scalar(std::round(10 * parallelism.speedup) / 10));
     region.setAttribute("spread", Scalar(std::round(100 * parallelism.spread) / 100));
   }
+  for (auto [number, bucket] : llvm::enumerate(formBuckets(*region.blocks()[0])))
+    for (const Node *kernel : bucket.kernels)
+      kernel->output()->node()->setAttribute("bucket", Scalar(static_cast<int64_t>(number)));
   llvm::DenseMap<const Node *, int64_t> groups;
   for (auto [number, group] : llvm::enumerate(plan.groups))
     for (int launch : group.launches)
-      groups[plan.launches[launch].kernel] = number;
+      if (!plan.launches[launch].isFinish)
+        groups[plan.launches[launch].kernel] = number;
   for (Node &kernel : region.blocks()[0]->nodes()) {
     if (!groups.contains(&kernel))
       continue;

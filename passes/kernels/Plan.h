@@ -16,6 +16,8 @@ struct Buffer {
   Place place = Arena;
   int64_t offset = 0;
   int64_t bytes = 0;
+  /// It lies in what ranks exchange, and so shares its memory with nothing else.
+  bool isInMessage = false;
   /// What it takes of the arena, or of each thread's scratch.
   int64_t heldBytes = 0;
 };
@@ -24,6 +26,9 @@ struct Launch {
   Stage stage;
   const Node *kernel = nullptr;
   SmallVector<int> buffers; ///< For each slot.
+  /// Unless it is -1, this launch is no kernel: the first thread starts or finishes that exchange.
+  int exchange = -1;
+  bool isFinish = false;
 
   /// A copy onto itself, which is in no group: that of a scatter's base when it is done in place, or of a part that was
   /// computed into its concatenation.
@@ -69,6 +74,15 @@ struct Plan {
     int to;
   };
 
+  /// A bucket of collectives, between two places in the arena. A sum has them at one place.
+  struct Exchange {
+    bool isGather;
+    DType dtype;
+    int64_t sent;
+    int64_t received;
+    int64_t bytes = 0;
+  };
+
   /// Its inputs stand for the buffers that hold no value of the graph.
   std::unique_ptr<Block> temporaries;
   std::vector<Buffer> buffers;
@@ -77,6 +91,9 @@ struct Plan {
   std::vector<Group> groups;
   std::vector<Check> checks;
   std::vector<Copy> copies;
+  std::vector<Exchange> exchanges;
+  /// A hash of where things lie in the exchanges, on which all ranks must agree.
+  uint64_t messageFormat = 0;
   int64_t arenaBytes = 0;
   int64_t localBytes = 0;
 };
@@ -86,7 +103,8 @@ Plan planRegion(const Node &region, const Target &target, const StateLayouts &st
 
 /// Plans every region, and states the outcome as attributes: a region's `arena` and `scratch` in bytes, and for each
 /// kernel its `group` and the `memory` of its results (`"arena+128"`, `"scratch+0"`, `"result"`, `"in place"`). For
-/// several threads a region also gets the `speedup` and the `spread` of its `Parallelism`.
+/// several threads a region also gets the `speedup` and the `spread` of its `Parallelism`. A collective's kernel gets
+/// its `bucket`.
 Error planMemory(Graph &graph, const Target &target, const StateLayouts &state);
 
 } // namespace gradus

@@ -27,7 +27,7 @@ Error accumulateGradients(Graph &graph, int64_t count, MicroBatch position) {
     step.scaleSeed(step.early([&] { return builder.constant(1.0 / count, DType::Double); }));
 
     for (Gradient gradient : step.takeGradients()) {
-      Val sum = step.stateLike("gradus.sum." + gradient.name(), gradient.parameter);
+      Val sum = step.stateLike(GradientSumPrefix.str() + gradient.name(), gradient.parameter);
       gradient.value = addTo(sum, gradient.value);
       keepUntilLast(sum, gradient.value);
       if (!isAlways(gradient.reached)) {

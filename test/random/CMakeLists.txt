@@ -12,4 +12,5 @@ endforeach()
 
 add_test(NAME random-passes COMMAND gradus-random passes 0-499)
 add_test(NAME random-cpu COMMAND gradus-random cpu 0-49)
-set_tests_properties(random-cpu PROPERTIES ENVIRONMENT GRADUS_CACHE_DIR=${PROJECT_BINARY_DIR}/test/kernels)
+add_test(NAME random-ranks COMMAND gradus-random ranks 0-99)
+set_tests_properties(random-cpu random-ranks PROPERTIES ENVIRONMENT GRADUS_CACHE_DIR=${PROJECT_BINARY_DIR}/test/kernels)

@@ -25,8 +25,8 @@ public:
         llvm::outs() << "# -----\n# seed " << seed << '\n' << textOf(seed);
       return Error::success();
     }
-    if (command != "passes" && command != "cpu")
-      return error("the command must be passes, cpu or print, but is '{0}'", command.getValue());
+    if (command != "passes" && command != "cpu" && command != "ranks")
+      return error("the command must be passes, cpu, ranks or print, but is '{0}'", command.getValue());
     // Starting a process costs about as much as a program.
     constexpr uint64_t SeedsPerProcess = 100;
     for (uint64_t seed = first; seed <= last;)
@@ -39,7 +39,8 @@ public:
 
 private:
   Trial trialOf(uint64_t seed) const {
-    Trial trial(command == "cpu" ? Trial::Subject::Cpu : Trial::Subject::Passes, seed);
+    using enum Trial::Subject;
+    Trial trial(command == "cpu" ? Cpu : command == "ranks" ? Ranks : Passes, seed);
     trial.takesEveryWidth = everyWidth;
     return trial;
   }
@@ -104,7 +105,8 @@ private:
     return Error::success();
   }
 
-  cl::opt<std::string> command{cl::Positional, cl::Required, cl::desc("passes|cpu|print"), cl::cat(toolOptions())};
+  cl::opt<std::string> command{cl::Positional, cl::Required, cl::desc("passes|cpu|ranks|print"),
+                               cl::cat(toolOptions())};
   cl::opt<std::string> seeds{cl::Positional, cl::Required, cl::desc("FIRST[-LAST]"), cl::cat(toolOptions())};
   cl::opt<std::string> graphPath{"graph", cl::value_desc("FILE"), cl::desc("Run this graph in place of the seed's own"),
                                  cl::cat(toolOptions())};

@@ -8,6 +8,7 @@
 #include "passes/kernels/Winograd.h"
 #include "test/ir/text/ThroughText.h"
 #include "test/random/ScopedVariable.h"
+#include "test/random/ThreadRanks.h"
 #include "test/random/Writer.h"
 
 namespace gradus::test {
@@ -84,6 +85,18 @@ std::string findMismatchOnCpu(const Job &job, Judge &direct, StringRef tiles, Pa
   return "";
 }
 
+std::string findMismatchOnRanks(const Job &job, Judge judge, const Trial &trial) {
+  ScopedVariable variable("GRADUS_CPU_TILES", trial.tiles);
+  if (trial.ranksUseCpu)
+    allowForWinograd(judge, job, targetOf(trial.tiles, 1));
+  return findMismatch(
+      job, judge, createThreadRanks(trial.ranks, [&](Communicator &rank) {
+        // Ranks need not have equally many threads.
+        unsigned threads = rank.rank() ? 1 : trial.threads;
+        return throwIf(createBackend(trial.ranksUseCpu ? "cpu" : "reference", {.threads = threads, .ranks = &rank}));
+      }));
+}
+
 SmallVector<StringRef> tileSetsOf(const Trial &trial) {
   SmallVector<StringRef> chosen{trial.tiles};
   auto widthOf = [](StringRef tiles) { return targetOf(tiles, 1).vectorBytes; };
@@ -125,11 +138,14 @@ Trial::Trial(Subject subject, uint64_t seed) : subject(subject) {
   if (step.precision.precision == DType::BFloat16 && dice.oneIn(2))
     tiles = dice.oneOf({"avx512-bf16", "amx"});
   threads = ThreadCounts[dice.below(std::size(ThreadCounts))];
+  if (subject == Subject::Ranks) {
+    ranks = dice.between(2, 4);
+    ranksUseCpu = dice.oneIn(4);
+  }
   program.hasLoss = work != Work::Forward;
   program.statements = dice.between(2, program.hasLoss ? 7 : 12);
-  program.maxElements = subject == Subject::Passes
-                            ? dice.oneIn(25) ? 20000 : dice.oneOf({12, 30, 30, 100, 200, 200, 1000})
-                            : dice.oneOf({40, 600, 8000, 8000, 30000, 30000, 120000, 120000});
+  program.maxElements = subject != Subject::Cpu ? dice.oneIn(25) ? 20000 : dice.oneOf({12, 30, 30, 100, 200, 200, 1000})
+                                                : dice.oneOf({40, 600, 8000, 8000, 30000, 30000, 120000, 120000});
   bool canBeSparse =
       step.optimizer.weightDecay == 0 && step.optimizer.momentum == 0 &&
       (step.optimizer.kind == OptimizerOptions::Kind::Sgd || step.optimizer.kind == OptimizerOptions::Kind::Adagrad);
@@ -169,6 +185,10 @@ Verdict Trial::judge(const std::string &text) const {
     if (subject == Subject::Cpu) {
       for (StringRef set : tileSetsOf(*this))
         mismatch = mismatch.empty() ? findMismatchOnCpu(job, *judge, set, paths) : mismatch;
+      return;
+    }
+    if (subject == Subject::Ranks) {
+      mismatch = findMismatchOnRanks(job, *judge, *this);
       return;
     }
     mismatch = findMismatchInPasses(job, *judge, targetOf(tiles, threads));

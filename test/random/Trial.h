@@ -19,6 +19,7 @@ struct Trial {
   enum class Subject : uint8_t {
     Passes, ///< The text round trip and each pass, on the reference kernels.
     Cpu,    ///< At 1, 2 and 5 threads.
+    Ranks,  ///< Shared out among 2 to 4 ranks, on the reference and, for a quarter of the seeds, on the CPU.
   };
   enum class Work : uint8_t { Forward, Gradient, Training };
 
@@ -36,6 +37,8 @@ struct Trial {
   bool takesEveryWidth = false;
   /// What the passes plan for.
   unsigned threads;
+  int64_t ranks = 1;
+  bool ranksUseCpu = false;
 };
 
 } // namespace gradus::test

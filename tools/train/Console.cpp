@@ -1,6 +1,7 @@
 #include "tools/train/Console.h"
 
 #include "ir/Diagnostic.h"
+#include "tools/train/LaterRank.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
@@ -62,7 +63,8 @@ std::string wrapped(ArrayRef<std::string> parts, size_t columns) {
 void Console::writeTo(int descriptor) {
   this->descriptor = descriptor;
   out.emplace(descriptor, /*shouldClose=*/false).SetBufferSize(BUFSIZ);
-  isTerminal = out->has_colors();
+  // `mpirun` gives a rank a terminal, wherever its own output goes.
+  isTerminal = out->has_colors() && !launchedRank();
 }
 
 Console::~Console() {

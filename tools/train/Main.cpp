@@ -1,5 +1,6 @@
 #include "tools/common/Tool.h"
 #include "tools/train/Console.h"
+#include "tools/train/LaterRank.h"
 #include "tools/train/Signals.h"
 
 #include <fcntl.h>
@@ -42,6 +43,8 @@ static void run(const CommandLine &line, const api::Host &host) {
 int main(int argc, char **argv) {
   using namespace gradus;
   api::Host host{.ownsProcess = true};
-  return runTool(argc, argv, Overview, api::optionsOf(api::Task::Train),
-                 [&](const CommandLine &line) { run(line, host); });
+  return deferToFirstRank([&] {
+    return runTool(argc, argv, Overview, api::optionsOf(api::Task::Train),
+                   [&](const CommandLine &line) { run(line, host); });
+  });
 }

@@ -3,8 +3,6 @@
 #include "ir/Memory.h"
 #include "train/data/Permutation.h"
 
-#include <numeric>
-
 namespace gradus {
 
 /// Finding a row takes about as long as copying this many bytes.
@@ -19,7 +17,8 @@ Batch BatchPlan::batch(int64_t number) const {
 }
 
 void BatchPlan::listRows(const Batch &batch, int64_t first, llvm::MutableArrayRef<int64_t> list) const {
-  std::iota(list.begin(), list.end(), batch.first + first);
+  for (auto [index, position] : llvm::enumerate(list))
+    position = std::min<int64_t>(batch.first + first + index, batch.last);
   if (shuffleSeed)
     llvm::transform(list, list.begin(), Permutation(rows, *shuffleSeed, batch.epoch));
 }
@@ -51,7 +50,8 @@ llvm::MutableArrayRef<Tensor> Feeder::load(const Batch &batch) {
   assert(batch.count == rows.size());
   int64_t cost = 0;
   for (auto &[column, position, buffer, isGathered] : sources) {
-    isGathered = plan.shuffleSeed || !(feeds[position] = column->slice(batch.first, batch.count));
+    isGathered = plan.shuffleSeed || batch.first + batch.count - 1 > batch.last ||
+                 !(feeds[position] = column->slice(batch.first, batch.count));
     if (!isGathered)
       continue;
     feeds[position] = buffer;

@@ -11,6 +11,11 @@ struct Batch {
   int64_t epoch;
   int64_t first;
   int64_t count;
+  /// It stands in for the positions past it, which only a rank's share has.
+  int64_t last = INT64_MAX;
+
+  /// The `rows` that a rank is fed, as `shareBatch` takes them.
+  Batch shareOf(int64_t rank, int64_t rows) const { return {epoch, first + rank * rows, rows, first + count - 1}; }
 };
 
 /// Cuts a data set into batches, epoch after epoch. A batch depends on nothing but its number, so a run's place in the

@@ -9,6 +9,8 @@ inline constexpr Flag GradFlag{"grad", "NAME,...",
                                "The inputs that --autodiff differentiates in (default: every floating one)"};
 inline constexpr Flag ScheduleLengthFlag{"steps", "N", "The length of the run, for a cosine or polynomial schedule"};
 inline constexpr Flag PlanThreadsFlag{"threads", "N", "The threads that --plan-memory plans for (default 1)"};
+inline constexpr Flag RanksFlag{"ranks", "N", "The ranks that --share-batch shares among (default 2)"};
+inline constexpr Flag BatchFlag{"batch", "NAME,...", "The inputs whose rows --share-batch shares out"};
 
 struct PassContext {
   const Flags &flags;

@@ -9,9 +9,10 @@
 namespace gradus {
 
 FlagList pipelineFlags() {
-  return join({{InputsFlag, SetFlag, UpgradersFlag, GradFlag, ScheduleLengthFlag, PlanThreadsFlag},
-               stepFlags(),
-               precisionFlags()});
+  return join(
+      {{InputsFlag, SetFlag, UpgradersFlag, GradFlag, ScheduleLengthFlag, PlanThreadsFlag, RanksFlag, BatchFlag},
+       stepFlags(),
+       precisionFlags()});
 }
 
 PassTable builtinPasses() {

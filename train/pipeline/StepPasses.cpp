@@ -1,3 +1,4 @@
+#include "passes/ranks/ShareBatch.h"
 #include "passes/step/Accumulate.h"
 #include "passes/step/EvaluationMode.h"
 #include "passes/step/FuseSgd.h"
@@ -26,6 +27,18 @@ auto withOptions(Error (*pass)(Graph &, const StepOptions &, const Bindings &)) 
 
 auto withoutOptions(Error (*pass)(Graph &)) {
   return [pass](Graph &graph, const PassContext &) { return pass(graph); };
+}
+
+Error runShareBatch(Graph &graph, const PassContext &context) {
+  SharingOptions options{context.flags.count(RanksFlag, 1, INT32_MAX).value_or(2)};
+  for (const std::string &name : context.flags.items(BatchFlag)) {
+    options.batch.push_back(context.bindings.tensorFor(name).value_or(name));
+    if (llvm::none_of(graph.body().inputs(), [&](const Value *input) { return input->name == options.batch.back(); }))
+      return error("--batch={0}: the graph reads no tensor of that name", name);
+  }
+  if (options.batch.empty())
+    return error("--share-batch needs the inputs that hold the batch, as --batch=NAME,...");
+  return shareBatch(graph, options);
 }
 
 } // namespace
@@ -66,6 +79,8 @@ void addStepPasses(PassTable &table) {
                    withoutOptions(feedStepCounter)});
   table.push_back({"fuse-sgd", "Turn the arithmetic of SGD updates into gradus::sgd and its kin", Needs::Specialized,
                    withoutOptions(fuseSgd)});
+  table.push_back({"share-batch", "Make the graph that each of --ranks runs on its rows of --batch", Needs::Specialized,
+                   runShareBatch});
 }
 
 } // namespace gradus

@@ -1,4 +1,4 @@
-# One library that answers to the names of the driver, cuBLASLt and cuDNN, in a folder for LD_LIBRARY_PATH.
+# One library that answers to the names of the driver, cuBLASLt, cuDNN and NCCL, in a folder for LD_LIBRARY_PATH.
 find_path(CUDA_HEADERS cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include NO_DEFAULT_PATH)
 if(NOT EXISTS ${CUDA_HEADERS}/cudnn.h OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   message(STATUS "The cuda backend's tests will be skipped: they need x86-64, the CUDA toolkit and cuDNN's headers")
@@ -14,6 +14,6 @@ llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen asmparser)
 target_link_libraries(gradus-cuda-stand-in PRIVATE gradus_options ${llvm_libraries})
 target_link_options(gradus-cuda-stand-in PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 file(MAKE_DIRECTORY ${folder})
-foreach(name libcuda.so.1 libcublasLt.so.13 libcudnn.so.9 libcudnn_graph.so.9 libcudnn_ops.so.9 libcudnn_cnn.so.9)
+foreach(name libcuda.so.1 libnccl.so.2 libcublasLt.so.13 libcudnn.so.9 libcudnn_graph.so.9 libcudnn_ops.so.9 libcudnn_cnn.so.9)
   file(CREATE_LINK libgradus-cuda-stand-in.so ${folder}/${name} SYMBOLIC)
 endforeach()

@@ -28,6 +28,7 @@ constexpr bool matches(Function<Ours...> Owner::*, Status (*)(Theirs...)) {
 static_assert(matches(&Driver::getErrorString, cuGetErrorString));
 static_assert(matches(&Driver::getVersion, cuDriverGetVersion));
 static_assert(matches(&Driver::init, cuInit));
+static_assert(matches(&Driver::getDeviceCount, cuDeviceGetCount));
 static_assert(matches(&Driver::getDevice, cuDeviceGet));
 static_assert(matches(&Driver::getAttribute, cuDeviceGetAttribute));
 static_assert(matches(&Driver::retainContext, cuDevicePrimaryCtxRetain));

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <sys/mman.h>
 #include <utility>
 
@@ -18,12 +19,16 @@ struct CUgraph_st {
   Work work;
 };
 struct CUgraphExec_st : CUgraph_st {};
-struct CUctx_st {};
+struct CUctx_st {
+  CUdevice device = 0;
+};
 
 struct CUstream_st {
   std::deque<std::function<void()>> queue;
   int64_t queued = 0;
   CUgraph capture = nullptr;
+  /// For a stream that has joined another's capture: how much of its work the other has waited for.
+  std::optional<size_t> rejoined;
 
   void runUntil(int64_t count) {
     require(!capture, "nothing waits for a stream that is being captured");
@@ -37,6 +42,7 @@ struct CUstream_st {
 struct CUevent_st {
   CUstream stream = nullptr;
   int64_t position = 0;
+  bool isCaptured = false;
 };
 
 namespace {
@@ -98,6 +104,8 @@ void standin::trace(const std::string &line) {
     std::ofstream(path, std::ios::app) << line << '\n';
 }
 
+int standin::currentDevice() { return current->device; }
+
 void standin::requireOnDevice(const void *address, size_t bytes, size_t alignment) {
   require(covers(allocations, reinterpret_cast<CUdeviceptr>(address), bytes), "device memory is allocated");
   require(reinterpret_cast<size_t>(address) % alignment == 0, "device memory is aligned");
@@ -118,11 +126,18 @@ CUresult cuInit(unsigned) {
   setenv("GRADUS_PTX_WITH_IR", "1", 1);
   return setting("DEVICES", 1) ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
-CUresult cuDeviceGet(CUdevice *device, int ordinal) { return give(device, ordinal); }
+CUresult cuDeviceGetCount(int *count) { return give<int>(count, setting("DEVICES", 1)); }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  require(ordinal < setting("DEVICES", 1), "a device exists");
+  return give(device, ordinal);
+}
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
   return give<int>(value, attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? setting("MAJOR", 9) : 0);
 }
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return give(context, &primary); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  primary.device = device;
+  return give(context, &primary);
+}
 CUresult cuCtxSetCurrent(CUcontext context) { return give(&current, context); }
 
 CUresult cuMemGetInfo(size_t *free, size_t *total) {
@@ -197,14 +212,29 @@ CUresult cuStreamSynchronize(CUstream stream) {
   stream->runUntil(stream->queued);
   return CUDA_SUCCESS;
 }
+/// What a stream does after it has joined a capture enters the graph only where the origin waits for it.
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  if (CUstream other = event->stream; event->isCaptured) {
+    require(other->capture && (stream->capture || !other->rejoined), "a captured event is waited for in its capture");
+    if (!stream->capture) {
+      stream->capture = new CUgraph_st;
+      stream->rejoined = 0;
+    }
+    while (other->rejoined && *other->rejoined < event->position)
+      enqueue(stream, other->capture->work[(*other->rejoined)++]);
+    return CUDA_SUCCESS;
+  }
   require(!stream->capture, "a capture waits for no event from outside it");
   return queue(stream, [recorded = *event] { recorded.stream->runUntil(recorded.position); });
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned) { return give(event, new CUevent_st); }
 CUresult cuEventDestroy(CUevent event) { return destroy(event); }
-CUresult cuEventRecord(CUevent event, CUstream stream) { return give(event, {stream, stream->queued}); }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  if (stream->capture)
+    return give(event, {stream, std::ssize(stream->capture->work), true});
+  return give(event, {stream, stream->queued});
+}
 CUresult cuEventSynchronize(CUevent event) {
   trace(event->position == event->stream->queued ? "wait for the last run" : "wait for an earlier run");
   event->stream->runUntil(event->position);
@@ -244,6 +274,11 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
   return give(&stream->capture, new CUgraph_st);
 }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  for (CUstream other : streams)
+    if (std::optional<size_t> rejoined = std::exchange(other->rejoined, std::nullopt)) {
+      require(*rejoined == other->capture->work.size(), "every stream has rejoined the capture's origin");
+      destroy(std::exchange(other->capture, nullptr));
+    }
   return give(graph, std::exchange(stream->capture, nullptr));
 }
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long) {

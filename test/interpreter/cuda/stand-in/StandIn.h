@@ -17,6 +17,8 @@ int64_t setting(const std::string &name, int64_t otherwise);
 /// Appends a line to the file that `CUDA_STAND_IN_TRACE` names.
 void trace(const std::string &line);
 
+/// The one whose context this thread has.
+int currentDevice();
 /// Requires that the bytes lie in one allocation on the device.
 void requireOnDevice(const void *address, size_t bytes, size_t alignment = 1);
 void enqueue(CUstream stream, std::function<void()> work);
