@@ -39,7 +39,7 @@ public:
     fillInHeader(shapes);
     SmallVector<char, 0> object = compile();
     throwIf(
-        writeFileAtomically(options.objectPath, [&](raw_ostream &out) { out << llvm::toStringRef(ArrayRef(object)); }));
+        writeFileAtomically(options.objectPath, [&](raw_ostream &out) { out.write(object.data(), object.size()); }));
     throwIf(writeFileAtomically(options.headerPath, [&](raw_ostream &out) { header.print(out); }));
   }
 

@@ -2,7 +2,7 @@
 # makes that, whatever compiles the rest.
 find_program(GRADUS_BITCODE_COMPILER NAMES clang HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH)
 if(NOT GRADUS_BITCODE_COMPILER)
-  message(WARNING "gradus-bundle is not built, since there is no clang in ${LLVM_TOOLS_BINARY_DIR}")
+  message(NOTICE "gradus-bundle is not built, since there is no clang in ${LLVM_TOOLS_BINARY_DIR}")
   return()
 endif()
 
@@ -17,7 +17,8 @@ foreach(arch x86_64 aarch64)
     DEPFILE ${arch}.d
     COMMAND ${GRADUS_BITCODE_COMPILER} --no-default-config --target=${arch}-linux-gnu ${${arch}_flags} -std=c++20 -O2
             -fPIC -ffreestanding -nostdlibinc -fno-exceptions -fno-rtti -fno-stack-protector -I${PROJECT_SOURCE_DIR}
-            -MD -MF ${arch}.d -emit-llvm -c runtime.cpp -o ${arch}.bc)
+            -MD -MF ${arch}.d -emit-llvm -c runtime.cpp -o ${arch}.bc
+    VERBATIM)
   list(APPEND bitcode ${CMAKE_CURRENT_BINARY_DIR}/${arch}.bc)
 endforeach()
 

@@ -3,6 +3,7 @@
 #include "bundle/Text.h"
 #include "interpreter/runtime/MatrixRegisters.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"

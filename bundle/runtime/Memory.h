@@ -10,10 +10,10 @@ public:
   Array() = default;
   Array(const Array &) = delete;
   Array &operator=(const Array &) = delete;
-  ~Array() { free(items); }
+  ~Array() { free(static_cast<void *>(items)); }
 
   bool allocate(int64_t count) {
-    free(items);
+    free(static_cast<void *>(items));
     items = static_cast<T *>(calloc(count ? count : 1, sizeof(T))); // NOLINT(bugprone-sizeof-expression)
     return items != nullptr;
   }

@@ -110,6 +110,8 @@ int main(void) {
   EXPECT(!adam_step(first, &batch, NULL) && !adam_step(second, &batch, &report));
   EXPECT(report.step == 2 && haveSameState(first, second));
 
+  EXPECT(!adam_load(second, "run/last.safetensors") && !adam_evaluate(second, &batch, &report) && report.step == 7);
+
   refuseToSaveNonFiniteWeights(first);
   adam_destroy(first);
   adam_destroy(second);
