@@ -138,10 +138,10 @@ class Gradus:
         return (self.forward() if self.spec.get("forward") else self.train(1, 1)[1]).wall_s
 
     def tool(self, name: str, *flags: str) -> Finished:
-        command = [*self.launcher, str(self.tools / name), f"{self.folder}/graph.ir", f"--precision={self.precision}", *flags]
+        command = [str(self.tools / name), f"{self.folder}/graph.ir", f"--precision={self.precision}", *flags]
         if timing.on_gpu(self.spec):
             command.append("--backend=cuda")
-        return execute(command, GRADUS_CACHE_DIR=self.cache)
+        return execute([*self.launcher, *command], GRADUS_CACHE_DIR=self.cache)
 
     def forward(self, *flags: str) -> Finished:
         inputs = (f"--inputs={self.folder}/{name}.safetensors" for name in ("params", "buffers", "batch"))

@@ -1,4 +1,4 @@
-"""Runs a command of gradus-train alone and on several ranks, and compares logs and weights: agree.py RANKS COMMAND..."""
+"""Runs gradus-train alone and on several ranks, and compares logs and weights: agree.py RANKS COMMAND..."""
 
 import math
 import subprocess

@@ -8,7 +8,8 @@ from pathlib import Path
 
 
 def main(name, *command):
-    launch = ["mpirun", "--timeout", "200", "-n", "3", "sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh", *command]
+    noting_pid = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh"]
+    launch = ["mpirun", "--timeout", "200", "-n", "3", *noting_pid, *command]
     with subprocess.Popen(launch, stdout=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("step ") for line in process.stdout)
         assert any(line.startswith("step ") for line in process.stdout)
