@@ -202,8 +202,13 @@ std::optional<int> conversionCost(const Type &given, const Type &wanted, bool ta
     return std::nullopt;
   if (given.is(Kind::Optional))
     return plus(Narrowing, conversionCost(given.elements()[0], wanted, takesOneForAll));
-  if (wanted.is(Kind::List) && given.is(Kind::List))
-    return conversionCost(given.elements()[0], wanted.elements()[0], false);
+  if (wanted.is(Kind::List) && given.is(Kind::List)) {
+    const Type &item = given.elements()[0], &wantedItem = wanted.elements()[0];
+    // Formulas read a list's items without asking whether they are None.
+    if (item.is(Kind::Optional) && !Type(Kind::None).isSubtypeOf(wantedItem))
+      return std::nullopt;
+    return conversionCost(item, wantedItem, false);
+  }
   if (wanted.is(Kind::List) && takesOneForAll && !given.is(Kind::Tensor))
     return plus(Conversion, conversionCost(given, wanted.elements()[0], false));
   if (given.isSubtypeOf(wanted))

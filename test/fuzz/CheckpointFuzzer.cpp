@@ -1,6 +1,6 @@
 // A checkpoint, through resuming and forking the run of test/train/Inputs/version-1, and the steps that follow.
 
-#include "gradus/train.hpp"
+#include "include/gradus/train.hpp"
 #include "test/fuzz/Fuzzing.h"
 #include "train/Checkpoint.h"
 
