@@ -132,7 +132,7 @@ DnnGraph::Tensor DnnGraph::view(const Tensor &x, const Tensor &result) {
 template <class T>
 std::vector<T> DnnGraph::read(Handle descriptor, Dnn::Attribute name, Dnn::Holds holds, Dnn::Kind kind) {
   int64_t count = 0;
-  auto get = [&](int64_t wanted, T *elements) {
+  auto get = [&](int64_t wanted, void *elements) {
     requireSupport(dnn, dnn.get.attempt(descriptor, name, holds, wanted, &count, elements), "cudnnBackendGetAttribute");
   };
   get(0, nullptr);
@@ -141,7 +141,7 @@ std::vector<T> DnnGraph::read(Handle descriptor, Dnn::Attribute name, Dnn::Holds
     for (Handle &element : elements)
       element = create(kind);
   if (count)
-    get(count, elements.data());
+    get(count, static_cast<void *>(elements.data()));
   elements.resize(std::min<size_t>(count, elements.size()));
   return elements;
 }
@@ -149,7 +149,7 @@ std::vector<T> DnnGraph::read(Handle descriptor, Dnn::Attribute name, Dnn::Holds
 bool DnnGraph::isExact(Handle config, bool allowsTensorCores) {
   Handle engine = create(Dnn::Engine);
   int64_t count = 0;
-  dnn.get(config, Dnn::ConfigEngine, Dnn::Descriptors, 1, &count, &engine);
+  dnn.get(config, Dnn::ConfigEngine, Dnn::Descriptors, 1, &count, static_cast<void *>(&engine));
   return llvm::none_of(read<Dnn::Note>(engine, Dnn::EngineNotes, Dnn::Notes), [&](Dnn::Note note) {
     return note == Dnn::TensorCores ? !allowsTensorCores : note >= Dnn::NarrowsInputs && note <= Dnn::Winograd;
   });

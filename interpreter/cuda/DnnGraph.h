@@ -12,7 +12,7 @@ struct Setting {
   Setting(Dnn::Attribute name, Dnn::Holds holds, ArrayRef<T> elements)
       : name(name), holds(holds), count(elements.size()), words(elements.size()) {
     static_assert(sizeof(T) <= sizeof(words[0]));
-    std::memcpy(words.data(), elements.data(), sizeof(T) * count);
+    std::memcpy(words.data(), static_cast<const void *>(elements.data()), sizeof(T) * count);
   }
   /// A member of one of cuDNN's enumerations.
   Setting(Dnn::Attribute name, Dnn::Holds holds, int member) : Setting(name, holds, ArrayRef(member)) {}

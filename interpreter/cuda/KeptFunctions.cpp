@@ -76,7 +76,8 @@ std::optional<KeptFunction> asConvolution(Node &node) {
   Convolution shape = describeConvolution(node);
   KeptFunction kept{.last = &node};
   if (isLowPrecision(shape.dtype)) {
-    if (shape.direction != Convolution::Weight && (kept.bias = biasOf(*node.output()))) {
+    kept.bias = shape.direction == Convolution::Weight ? nullptr : biasOf(*node.output());
+    if (kept.bias) {
       kept.last = node.output()->uses()[0].user;
       shape.biasType = kept.bias->type.dtype();
     }
