@@ -42,7 +42,7 @@ def through_python(gradus: Gradus, _scratch: Path) -> list[str]:
 def through_bundle(gradus: Gradus, scratch: Path) -> list[str]:
     data = Path(gradus.folder) / "data.safetensors"
     flags = [f"--{option}" for option in (*options(gradus), f"data={data}", "drop-last", "valid-batch-sizes=none")]
-    make = [gradus.tools.resolve() / "gradus-bundle", "graph.ir", *flags, "-o", scratch / "model.o"]
+    make = [f"{gradus.tools.resolve()}/gradus-bundle", "graph.ir", *flags, "-o", f"{scratch}/model.o"]
     subprocess.run(make, cwd=gradus.folder, check=True)
     with data.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
