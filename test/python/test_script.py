@@ -58,6 +58,12 @@ def test_a_traced_archive_needs_no_example(tmp_path):
     assert_close([call(trainer.step, batch) for batch in batches], torch_losses(model, batches), 1e-6)
 
 
+def test_a_frozen_archive_keeps_its_constants(tmp_path):
+    model, x = nn.Linear(4, 300).eval(), torch.randn(3, 4)
+    exported = gradus.export(saved(torch.jit.freeze(torch.jit.script(model)), tmp_path), x, tmp_path)
+    assert_close(torch.from_numpy(gradus.Trainer(exported).forward(x)[0]), model(x))
+
+
 def test_an_archive_with_a_loss_function(tmp_path):
     model, batches = nn.Linear(4, 3), [(torch.randn(count, 4), torch.randint(3, (count,))) for count in (4, 1, 6)]
     archive = saved(torch.jit.script(model), tmp_path)

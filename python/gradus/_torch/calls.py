@@ -28,6 +28,11 @@ def modules_of(roots: Mapping[str, nn.Module]) -> list[nn.Module]:
     return [module for root in roots.values() for module in root.modules()]
 
 
+def modes_of(modules: Sequence[nn.Module]) -> list[bool]:
+    """Frozen TorchScript has none."""
+    return [getattr(module, "training", False) for module in modules]
+
+
 def _positional_names(model: nn.Module, count: int) -> list[str]:
     if isinstance(model, torch.jit.ScriptModule):
         names = [argument.name for argument in model.forward.schema.arguments[1:]]

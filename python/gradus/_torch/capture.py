@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from .._export import Loss
 from .._native import Error
 from . import origins
-from .calls import Call, modules_of, roots_of
+from .calls import Call, modes_of, modules_of, roots_of
 from .program import Program, Shapes, free_axes_of
 from .script import ScriptConverter
 from .sizes import Axis
@@ -129,7 +129,7 @@ def capture_of(
 ) -> Capture:
     """`modes` has each module's `training` for the graph's training mode, by default the present one."""
     modules = modules_of(roots_of(model, loss))
-    training = {module for index, module in enumerate(modules) if (modes[index] if modes else module.training)}
+    training = {module for module, mode in zip(modules, modes or modes_of(modules), strict=True) if mode}
     if call is None or isinstance(model, torch.jit.ScriptModule):
         return _ScriptCapture(model, loss, call, tensors, training)
     return _PythonCapture(model, loss, call, tensors, training)

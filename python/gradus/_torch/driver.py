@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from .._driver import Driver, Method, Result, shared, spelled
 from .._export import Loss
 from .._native import Error, Graph, Session
-from .calls import ARRAYS, Call, modules_of, roots_of
+from .calls import ARRAYS, Call, modes_of, modules_of, roots_of
 from .capture import GRAPH_NAME, Capture, capture_of, explained, float_type_of
 from .lending import Loan, tensor_of
 from .optimizers import Follower
@@ -132,7 +132,7 @@ class ModuleDriver(Driver):
             [tensor.requires_grad for tensor in self._loan.tensors.values()],
             [_script_settings_of(module) for module in modules if isinstance(module, torch.jit.ScriptModule)],
         )
-        modes = [module.training for module in modules]
+        modes = modes_of(modules)
         if description != self._description or is_step and modes != self._modes:
             self._capture, self._description, self._modes = None, description, modes
             self._known.clear()
