@@ -268,7 +268,9 @@ private:
     Ints order = withInnermost(orderOf(type.sizes(), importance), innermost), sizes(type.sizes());
     int64_t width = target.tileVectors() * target.lanes(type.dtype());
     Layout layout{bufferStrides(type, denseStrides(sizes, order))};
-    if (sizes[innermost] > width && sizes[innermost] % width == 0 && sizes[innermost] == own.sizes[vectorAxis]) {
+    // Blocks serve a tile; where both operands run along the lanes they would only cut that loop in two.
+    if (other.sizes[vectorAxis] == 1 && sizes[innermost] > width && sizes[innermost] % width == 0 &&
+        sizes[innermost] == own.sizes[vectorAxis]) {
       sizes[innermost] = width;
       layout = {denseStrides(sizes, order), innermost, width, product(sizes)};
     }
