@@ -4,6 +4,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PatternMatch.h"
 
+#include <numeric>
+
 namespace gradus {
 
 Scope::Scope(IRBuilder &ir, const Target &target, const Stage &stage, Register slots)
@@ -175,14 +177,26 @@ Register Scope::load(int slot, const Index &index, Register mask) {
   DType dtype = stage.slots[slot].dtype;
   llvm::Type *element = arithmetic.memoryType(dtype);
   llvm::Align alignment(byteSize(dtype));
+  std::optional<int64_t> stride = laneVariable < 0 ? 0 : stage.strideOf(index, laneVariable);
   auto loadRun = [&](Register first, int64_t count, Register lanesToLoad) -> Register {
-    auto *type = llvm::FixedVectorType::get(element, count);
     if (!lanesToLoad)
-      return ir.CreateAlignedLoad(type, first, alignment);
-    return ir.CreateMaskedLoad(type, first, alignment, lanesToLoad, llvm::Constant::getNullValue(type));
+      return ir.CreateAlignedLoad(llvm::FixedVectorType::get(element, count), first, alignment);
+    // LLVM may load all of an AVX2 register whose mask it finds to be constant, so those past a known tail are left
+    // out.
+    int64_t width = lanesToStore > 0 ? std::gcd<int64_t>(count, 32 / byteSize(dtype)) : count;
+    int64_t used = lanesToStore > 0 ? (lanesToStore - 1) * std::abs(*stride) + 1 : count;
+    llvm::Constant *nothing = llvm::Constant::getNullValue(llvm::FixedVectorType::get(element, width));
+    Registers parts;
+    for (int64_t done = 0; done < count; done += width)
+      if ((*stride < 0 ? count - done - width : done) >= used)
+        parts.push_back(nothing);
+      else
+        parts.push_back(ir.CreateMaskedLoad(
+            nothing->getType(), ir.CreateConstGEP1_64(element, first, done), alignment,
+            ir.CreateShuffleVector(lanesToLoad, llvm::createSequentialMask(done, width, 0)), nothing));
+    return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
   };
 
-  std::optional<int64_t> stride = laneVariable < 0 ? 0 : stage.strideOf(index, laneVariable);
   Register loaded = nullptr;
   if (stride == 0 && !(mask && mask->getType()->isVectorTy())) {
     Register from = address(slot, index);

@@ -122,12 +122,20 @@ Var recurrentLayer(Writer &w) {
                       2 + isLstm)[0];
 }
 
+/// A long reduction down the columns of a few tall matrices, as the statistics of an image's channels are.
+Var columnSums(Writer &w) {
+  int64_t count = w.between(1, 3), width = w.oneOf({40, 72, 100, 130, 200});
+  Var x = w.input("x", w.usualType, {count, w.maxElements / count / width + w.below(9) + 1, width});
+  return w.call(w.oneOf({"sum", "mean", "amax", "logsumexp"}), {w.oneIn(2) ? x : w.call("tanh", {x}), Ints{1}, false});
+}
+
 constexpr Recipe Recipes[] = {
     {"stem", 3, stem},
     {"residual block", 5, residualBlock},
     {"separable block", 3, separableBlock},
     {"self-attention", 3, selfAttention},
     {"perceptron", 3, perceptron},
+    {"column sums", 2, columnSums},
     {"look-ups", 2, lookUps},
     {"recurrent layer", 1, recurrentLayer},
 };

@@ -152,7 +152,8 @@ Trial::Trial(Subject subject, uint64_t seed) : subject(subject) {
   if (work == Work::Training && canBeSparse && dice.oneIn(2))
     program.favourite = "look-ups";
   else if (program.maxElements >= 20000 && dice.oneIn(3))
-    program.favourite = dice.oneOf({"residual block", "residual block", "separable block", "stem", "self-attention"});
+    program.favourite =
+        dice.oneOf({"residual block", "residual block", "separable block", "stem", "self-attention", "column sums"});
   if (program.maxElements > 100000 && program.hasLoss)
     program.statements = std::min(program.statements, 3);
   if (step.precision.precision == DType::Float && dice.oneIn(4))

@@ -113,6 +113,16 @@ TEST(CpuRegression, FewChannelsTakeTheirGradientsPhasesAsChannels) {
                                 "aten::conv2d(%image, %w.taps, %none, %two, %three)"));
 }
 
+TEST(CpuRegression, APaddedTailOfOneLaneReadsNothingPastTheEnd) {
+  expectAgreement(Job::forward(R"(
+graph(%x : Float(1, 3, 3, 768)):
+  %one : int[] = prim::Constant[value=[1, 1]]()
+  %two : int[] = prim::Constant[value=[2, 2]]()
+  %y = aten::max_pool2d(%x, %two, %two, %one)
+  return (%y))"),
+                  {1});
+}
+
 // Larger than any random program.
 TEST(CpuRegression, WindowsAndSweepsThatReadAhead) {
   Job job = Job::forward(R"(
