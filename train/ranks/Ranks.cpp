@@ -93,7 +93,9 @@ void Ranks::shareCores() {
 }
 
 Error Ranks::leave(Error outcome) {
-  if (!outcome && !(outcome = guarded([&] { any(false); }))) {
+  if (!outcome)
+    outcome = guarded([&] { any(false); });
+  if (!outcome) {
     mpi.finalize();
     return Error::success();
   }
