@@ -4,6 +4,7 @@
 #include "passes/ranks/Terms.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <unordered_map>

@@ -41,7 +41,7 @@ std::optional<Split> SplitRules::reshaped(Split split, const Type &from, const T
   int64_t distance = isFromBack ? product(after) * split.inner : product(before) * outer;
   for (int64_t passed : range(to.rank())) {
     int64_t axis = isFromBack ? to.rank() - 1 - passed : passed, size = to.sizes()[axis];
-    if (size <= 0)
+    if (size <= 0 || distance == 0)
       break;
     if (size % (rows * distance) == 0)
       return Split{axis, isFromBack ? distance : size / (rows * distance)};

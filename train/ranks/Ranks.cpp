@@ -2,6 +2,7 @@
 
 #include "interpreter/runtime/Team.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
 
 #include <climits>
