@@ -3,6 +3,7 @@
 import copy
 import io
 import re
+import subprocess
 from pathlib import Path
 
 import gradus
@@ -273,9 +274,20 @@ def test_an_error_in_a_step_names_the_users_line():
         trainer.step(torch.tensor([0, 3]))
 
 
-def test_the_tutorial(tmp_path, monkeypatch):
-    page = Path(__file__).parents[2] / "docs/tutorial-pytorch.md"
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial-pytorch.md"])
+def test_the_tutorial(page, tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    monkeypatch.syspath_prepend(root / "test/manual/Inputs")
+    from from_docs import blocks
+
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(root / "build/bin"), prepend=":")
+    Path("build").symlink_to(root / "build")
     scope = {"__name__": "tutorial"}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), scope)
-    assert scope["accuracy"] > 0.9 and scope["final_loss"] < 0.2
+    for block in blocks(root / page):
+        if block.language == "python":
+            exec(block.code, scope)
+        elif block.language == "sh" and "gradus-train" in block.code:
+            subprocess.run(block.code, shell=True, check=True)
+    assert scope["final_loss"] < 0.2 and list(tmp_path.rglob("trained.safetensors"))
+    assert page == "README.md" or scope["accuracy"] > 0.9
