@@ -47,7 +47,7 @@ public:
         [&] { forEachSum([&](Register total, Register place) { ir.CreateStore(total, place); }); });
   }
 
-/// All terms, for a product that is one block.
+  /// All terms, for a product that is one block.
   Registers emitWhole(Register term, Register factor) {
     emitSums(ir.getInt64(levels[0].trips), term, factor);
     return totals;
@@ -55,7 +55,7 @@ public:
 
 private:
   void emitSums(Register trips, Register term, Register factor) {
-  totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
+    totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
     emitLevel(0, trips, term, factor, [&](Register terms, Register factors) { emitStep(terms, factors); });
   }
 
@@ -200,7 +200,8 @@ private:
 
 } // namespace
 
-Registers emitTileInPlace(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine, int64_t width, Register term, Register factor) {
+Registers emitTileInPlace(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine,
+                          int64_t width, Register term, Register factor) {
   return TileEmitter(ir, stage, blocking, machine, stage.tile->height, width).emitWhole(term, factor);
 }
 

@@ -11,6 +11,7 @@ llvm::Function &emitTile(llvm::Module &module, const Stage &stage, const Blockin
                          int64_t height, int64_t width);
 
 /// The same for a tile of full height and all its terms, as part of the current function. Gives the sums, row by row.
-Registers emitTileInPlace(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine, int64_t width, Register term, Register factor);
+Registers emitTileInPlace(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine,
+                          int64_t width, Register term, Register factor);
 
 } // namespace gradus

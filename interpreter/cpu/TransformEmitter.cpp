@@ -39,6 +39,11 @@ void emitTransform(Scope &scope) {
   const Transform &transform = *stage.transform;
   auto [firstTerms, lastTerms] = byAxis(stage, stage.inner, transform.terms());
   auto [firstResults, lastResults] = byAxis(stage, stage.unrolled, transform.results);
+  llvm::Type *type = scope.spread(llvm::ConstantFP::get(ir.getFloatTy(), 0))->getType();
+  Register zero = llvm::Constant::getNullValue(type);
+  auto magnitudeOf = [&](Register x) { return ir.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x); };
+  // The size of the noise, which every term adds to.
+  Registers floor{zero};
   auto termsAlong = [&](Scope &line, ArrayRef<int> variables) {
     line.hoist(stage.accumulatedRoots());
     Registers terms;
@@ -47,6 +52,12 @@ void emitTransform(Scope &scope) {
       point.bindDigits(variables, ir.getInt64(step));
       terms.push_back(point.value(stage.accumulators[0].term));
     }
+    if (transform.noise > 0) {
+      Register size = magnitudeOf(terms[0]);
+      for (Register term : llvm::drop_begin(terms))
+        size = ir.CreateFAdd(size, magnitudeOf(term));
+      floor[0] = emitMultiplyAdd(ir, size, llvm::ConstantFP::get(type, transform.noise), floor[0]);
+    }
     return terms;
   };
   auto storeLine = [&, variables = lastResults](Scope &line, ArrayRef<Register> terms) {
@@ -54,19 +65,19 @@ void emitTransform(Scope &scope) {
     for (auto [step, result] : llvm::enumerate(multiply(ir, transform, terms))) {
       Scope point = line;
       point.bindDigits(variables, ir.getInt64(step));
-      point.bindAccumulators(result);
+      point.bindAccumulators(transform.noise > 0
+                                 ? ir.CreateSelect(ir.CreateFCmpOLT(magnitudeOf(result), floor[0]), zero, result)
+                                 : result);
       point.storeResults();
     }
   };
   if (firstTerms.empty())
     return storeLine(scope, termsAlong(scope, lastTerms));
 
-  llvm::Type *type = scope.spread(llvm::ConstantFP::get(ir.getFloatTy(), 0))->getType();
-
   auto *lineType = llvm::ArrayType::get(type, transform.terms());
   Register halfway = emitStackSlot(ir, llvm::ArrayType::get(lineType, transform.results));
   scope.hoist(stage.accumulatedRoots());
-  emitFor(ir, ir.getInt64(0), ir.getInt64(transform.terms()), 1,
+  emitFor(ir, ir.getInt64(0), ir.getInt64(transform.terms()), 1, floor,
           [&, first = firstTerms, last = lastTerms](Register column) {
             Scope line = scope;
             line.bindDigits(last, column);

@@ -7,6 +7,7 @@
 #include "passes/Simplify.h"
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 
 #include "llvm/ADT/DenseSet.h"
 

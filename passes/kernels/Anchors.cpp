@@ -1,7 +1,7 @@
 #include "passes/kernels/Anchors.h"
 
 #include "ir/ops/training/Collectives.h"
-#include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
 

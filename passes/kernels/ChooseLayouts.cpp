@@ -6,6 +6,7 @@
 #include "passes/Rewrite.h"
 #include "passes/Simplify.h"
 #include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Orientation.h"
 #include "passes/kernels/SplitReduction.h"
 

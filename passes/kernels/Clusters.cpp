@@ -1,7 +1,7 @@
 #include "passes/kernels/Clusters.h"
 
 #include "ir/ops/training/Collectives.h"
-#include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Strides.h"
 
 #include "llvm/ADT/SetVector.h"

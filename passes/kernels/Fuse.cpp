@@ -3,7 +3,7 @@
 #include "ir/Operator.h"
 #include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Clusters.h"
-#include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 
 namespace gradus {
 namespace {

@@ -5,6 +5,7 @@
 #include "passes/Decompose.h"
 #include "passes/Rewrite.h"
 #include "passes/Simplify.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Winograd.h"
 
 namespace gradus {
@@ -69,29 +70,6 @@ void copyOperand(Node &collective) {
 }
 
 } // namespace
-
-bool isTransform(const Node &node) {
-  constexpr int64_t MaxSide = 8;
-  if (node.primitive() != Primitive::None || node.kind() != "gradus::transform")
-    return false;
-  const Type &from = node.input(0)->type, &to = node.output()->type;
-  Ints axes = node.intsAttribute("axes");
-  auto isShort = [&](int64_t axis) {
-    return axis >= 0 && from.sizes()[axis] == from.sizes()[axes[0]] &&
-           std::min(from.sizes()[axis], to.sizes()[axis]) > 1 &&
-           std::max(from.sizes()[axis], to.sizes()[axis]) <= MaxSide;
-  };
-  return from.isStatic() && from.dtype() == DType::Float && !isEmpty(node.input(0)) &&
-         (axes.size() == 1 || (axes.size() == 2 && axes[0] < axes[1])) && axes[0] >= 0 && llvm::all_of(axes, isShort);
-}
-
-bool isCompilable(const Node &node) {
-  if (node.primitive() == Primitive::None)
-    return isTransform(node) || (isCollective(node) && node.input(0)->type.isStatic());
-  auto isStatic = [](const Value *value) { return value->type.isStatic(); };
-  return node.primitive() != Primitive::Constant && node.primitive() <= Primitive::Contract &&
-         isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
-}
 
 Error decomposeFor(Graph &graph, const Target &target) {
   return guarded([&] {

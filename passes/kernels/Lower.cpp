@@ -1,7 +1,7 @@
 #include "passes/kernels/Lower.h"
 
-#include "passes/kernels/Legalize.h"
 #include "passes/kernels/Loops.h"
+#include "passes/kernels/NodeKinds.h"
 
 namespace gradus {
 namespace {
@@ -46,7 +46,8 @@ void addTransform(StageBuilder &builder, const Node &transform, Indices &outer) 
   Ints axes = transform.intsAttribute("axes"), sizes = selectSizes(transform.output()->type.sizes(), axes, true);
   for (auto [index, own] : llvm::zip(outer, builder.loops(sizes, builder.stage.unrolled)))
     index = index + own;
-  Transform &mixing = builder.stage.transform.emplace(Transform{.results = sizes[axes[0]]});
+  Transform &mixing = builder.stage.transform.emplace(
+      Transform{.results = sizes[axes[0]], .noise = transform.attribute("noise")->scalar()->toDouble()});
   for (const Literal &entry : transform.attribute("matrix")->sequence()->items)
     mixing.matrix.push_back(entry.scalar()->toDouble());
 }

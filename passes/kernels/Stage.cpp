@@ -134,9 +134,11 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
         << stage.tile->matrixPairs << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
   if (stage.sweep)
     out << " sweep " << stage.sweep->level << " by " << stage.sweep->step;
-  if (stage.transform)
+  if (stage.transform) {
     for (double entry : stage.transform->matrix)
       out << ' ' << Scalar(entry);
+    out << " noise " << Scalar(stage.transform->noise);
+  }
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))

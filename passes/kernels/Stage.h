@@ -115,6 +115,8 @@ struct Tile {
 struct Transform {
   int64_t results = 0;
   std::vector<double> matrix; ///< Row-major, with a row for each result.
+  /// A result below this share of the sum of the terms' magnitudes is 0.
+  double noise = 0;
 
   int64_t terms() const { return matrix.size() / results; }
 };

@@ -66,11 +66,15 @@ private:
   std::vector<double> points;
 };
 
-Val transform(Val x, const Matrix &matrix, const Ints &axes) {
+/// What rounding leaves where the last transform should cancel to 0, as a share of its terms: twice the most seen. Such
+/// a result must be 0, or a ReLU would let a gradient through it, and Adam would take a whole step along it.
+constexpr double Noise = 5e-7;
+
+Val transform(Val x, const Matrix &matrix, const Ints &axes, double noise = 0) {
   Arg::List entries;
   for (const std::vector<double> &row : matrix)
     llvm::append_range(entries, row);
-  return x.builder().call("gradus::transform", {x, axes, entries});
+  return x.builder().call("gradus::transform", {x, axes, entries, noise});
 }
 
 /// A correlation of `channels` into `filters` channels that has `counts` positions.
@@ -140,7 +144,7 @@ public:
   Val weightGradient(Val x, Val g, ArrayRef<int64_t> padding, bool flips) const {
     Val sums = contract(unsqueeze(adjacentTiles(g), 4), unsqueeze(overlappingTiles(x, padding), 3), {0, 2});
     Val taps = transform(splitAxis(squeeze(sums, {0, 2}), 0, Dims(c.rank(), points)), transposed(tapMatrix(flips)),
-                         range(c.rank()));
+                         range(c.rank()), Noise);
     return moveAxis(moveAxis(taps, -1, 0), -1, 0);
   }
 
@@ -191,7 +195,7 @@ private:
     order.push_back(sizes.size());
     sizes.push_back(c.filters);
     image.push_back(c.filters);
-    Val y = transform(permute(reshape(sums, sizes), order), transposed(interpolation.powers(side)), axes);
+    Val y = transform(permute(reshape(sums, sizes), order), transposed(interpolation.powers(side)), axes, Noise);
     y = moveAxis(reshape(y, image), -1, 1);
     for (auto [axis, count] : llvm::enumerate(c.counts))
       y = slice(y, 2 + axis, 0, count);

@@ -4,7 +4,7 @@
 #include "interpreter/cpu/Region.h"
 #include "ir/Parser.h"
 #include "passes/Autodiff.h"
-#include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Winograd.h"
 #include "passes/step/Step.h"
 #include "passes/step/StepState.h"

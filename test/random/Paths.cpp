@@ -1,7 +1,7 @@
 #include "test/random/Paths.h"
 
 #include "interpreter/cpu/Blocking.h"
-#include "passes/kernels/Legalize.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Plan.h"
 
 namespace gradus::test {

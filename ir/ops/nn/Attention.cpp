@@ -44,10 +44,6 @@ struct QueryBlock {
 
 } // namespace
 
-static Val weightsOf(Val scores, bool isMasked = false) {
-  return scores.builder().call("gradus::softmax", {scores, scores.rank() - 1, isMasked});
-}
-
 /// A block of causal queries needs only the keys up to its end, which spares up to three eighths of the arithmetic.
 static std::vector<QueryBlock> blocksOf(Val query, Val key, Val value, bool isCausal, bool isMasked = false) {
   if (!isCausal || isMasked || !query.size(-2).isStatic() || !key.size(-2).isStatic() ||
@@ -151,7 +147,8 @@ static Val attention(Val query, Val key, Val value, OptionalVal mask, double dro
     return query.builder().apply("gradus::attention", {query, key, value, factor, isCausal}).vals()[0];
   Vals parts;
   for (const QueryBlock &block : blocksOf(query, key, value, isCausal, mask.has_value())) {
-    Val weights = weightsOf(block.scores(mask, factor), mask.has_value());
+    Val scores = block.scores(mask, factor);
+    Val weights = query.builder().call("gradus::softmax", {scores, scores.rank() - 1, mask.has_value()});
     parts.push_back(block.mix(dropoutRate != 0 ? dropout(weights, dropoutRate) : weights));
   }
   return concat(parts, -2);

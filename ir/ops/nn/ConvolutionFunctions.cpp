@@ -231,8 +231,9 @@ Val weightGradient(Val x, Val g, Val weight, const Ints &stride, const Ints &pad
                           {input, output, spatialSizes(weight), stride, padding, dilation, groups});
 }
 
-Val transform(Val x, Axes axes, const std::vector<double> &entries) {
+Val transform(Val x, Axes axes, const std::vector<double> &entries, double noise) {
   requireFloating(x);
+  Val terms = x;
   for (int64_t axis : axes) {
     int64_t columns = x.extent(axis);
     if (!columns || entries.empty() || entries.size() % columns)
@@ -244,7 +245,7 @@ Val transform(Val x, Axes axes, const std::vector<double> &entries) {
     Val mixed = contract(wide, withRank(x.builder().constant(std::move(matrix)), wide.rank()), {-1});
     x = moveAxis(convert(squeeze(mixed, {-1}), x.dtype()), -1, axis);
   }
-  return x;
+  return noise > 0 ? where(abs(x) < sum(abs(terms), axes) * noise, 0, x) : x;
 }
 
 } // namespace
@@ -282,8 +283,9 @@ void defineConvolutionFunctions(OpSet &ops) {
       .doc("The transpose of `convolution` in its weight, whose spatial sizes are `kernel`.")
       .differentiability(Differentiability::Forbidden)
       .body(convolutionWeight);
-  ops.function("gradus::transform(Tensor x, *, int[] axes, float[] matrix) -> Tensor")
-      .doc("Multiplies by a small row-major `matrix` along each of `axes`. A backend may skip its zeros.")
+  ops.function("gradus::transform(Tensor x, *, int[] axes, float[] matrix, float noise) -> Tensor")
+      .doc("Multiplies by a small row-major `matrix`, whose zeros may be skipped, along each of `axes`. A result below "
+           "`noise` times the sum of its terms' magnitudes is 0.")
       .body(transform);
 }
 

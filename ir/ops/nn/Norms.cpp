@@ -12,11 +12,11 @@ struct Moments {
   Val deviation;
   Val variance;
 
-  Moments(Val x, ArrayRef<int64_t> axes, bool centre)
-      : deviation(x) {
+  Moments(Val x, ArrayRef<int64_t> axes, bool centre) : deviation(x) {
     // Over a batch of images, both passes go over one image while it is in the cache, and the results are pooled.
     constexpr int64_t MinPixels = 32;
-    if (centre && axes.size() > 1 && axes[0] == 0 && x.type().isStatic() && x.extent(0) > 1 && product(sizesOf(x, axes.drop_front())).constant() >= MinPixels) {
+    if (centre && axes.size() > 1 && axes[0] == 0 && x.type().isStatic() && x.extent(0) > 1 &&
+        product(sizesOf(x, axes.drop_front())).constant() >= MinPixels) {
       Moments own(x, axes.drop_front(), true);
       mean = meanOver(own.mean, {0});
       Val offset = own.mean - mean;

@@ -62,5 +62,26 @@ TEST(Winograd, GivesTheDirectSumAndItsGradients) {
   }
 }
 
+TEST(Winograd, KeepsZerosForTheActivationAfterIt) {
+  Job job = Job::gradient(R"(
+graph(%w.image : Float(4, 32, 16, 6), %w.filters : Float(32, 32, 3, 3)):
+  %margins : int[] = prim::Constant[value=[5, 7]]()
+  %image = aten::constant_pad_nd(%w.image, %margins)
+  %y = aten::conv2d(%image, %w.filters)
+  %active = aten::relu(%y)
+  %loss = aten::sum(%active)
+  return (%loss, %y))");
+  Observations expected = Session(job, throwIf(createBackend("reference", {.threads = 1}))).play();
+  int64_t zeros = 0, spoiled = 0;
+  for (const auto &[name, tensor] : Session(job, cpuBackend(TileSets[0], 2)).play())
+    for (int64_t position = 0; position < tensor.numel(); ++position) {
+      float wanted = expected[name].dataAs<float>()[position], actual = tensor.dataAs<float>()[position];
+      zeros += wanted == 0;
+      spoiled += wanted == 0 && actual != 0;
+    }
+  EXPECT_GE(zeros, 4 * 32 * 14 * 8);
+  EXPECT_EQ(spoiled, 0);
+}
+
 } // namespace
 } // namespace gradus::test

@@ -1,0 +1,30 @@
+#include "passes/kernels/NodeKinds.h"
+
+#include "ir/ops/training/Collectives.h"
+
+namespace gradus {
+
+bool isTransform(const Node &node) {
+  constexpr int64_t MaxSide = 8;
+  if (node.primitive() != Primitive::None || node.kind() != "gradus::transform")
+    return false;
+  const Type &from = node.input(0)->type, &to = node.output()->type;
+  Ints axes = node.intsAttribute("axes");
+  auto isShort = [&](int64_t axis) {
+    return axis >= 0 && from.sizes()[axis] == from.sizes()[axes[0]] &&
+           std::min(from.sizes()[axis], to.sizes()[axis]) > 1 &&
+           std::max(from.sizes()[axis], to.sizes()[axis]) <= MaxSide;
+  };
+  return from.isStatic() && from.dtype() == DType::Float && product(from.sizes()) > 0 &&
+         (axes.size() == 1 || (axes.size() == 2 && axes[0] < axes[1])) && axes[0] >= 0 && llvm::all_of(axes, isShort);
+}
+
+bool isCompilable(const Node &node) {
+  if (node.primitive() == Primitive::None)
+    return isTransform(node) || (isCollective(node) && node.input(0)->type.isStatic());
+  auto isStatic = [](const Value *value) { return value->type.isStatic(); };
+  return node.primitive() != Primitive::Constant && node.primitive() <= Primitive::Contract &&
+         isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
+}
+
+} // namespace gradus
