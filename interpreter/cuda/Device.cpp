@@ -30,14 +30,14 @@ Device::Device(Communicator *ranks) : ranks(ranks) {
 
 Device::~Device() = default;
 
-void Device::requireSupport(int device) const {
+void Device::requireSupport(int device) {
   constexpr int OldestMajor = 8;
-  int major = 0, minor = 0;
-  driver.getAttribute(&major, Driver::CapabilityMajor, device);
+  int minor = 0;
+  driver.getAttribute(&capabilityMajor, Driver::CapabilityMajor, device);
   driver.getAttribute(&minor, Driver::CapabilityMinor, device);
-  if (major < OldestMajor)
-    throwIf(
-        error("the GPU is too old: it has compute capability {0}.{1}, and the cuda backend needs 8.0", major, minor));
+  if (capabilityMajor < OldestMajor)
+    throwIf(error("the GPU is too old: it has compute capability {0}.{1}, and the cuda backend needs 8.0",
+                  capabilityMajor, minor));
 }
 
 std::unique_lock<std::recursive_mutex> Device::enter() {

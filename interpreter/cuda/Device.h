@@ -49,6 +49,9 @@ public:
   Session<Dnn> &dnn();
   Nccl &nccl();
 
+  /// The major part of its compute capability.
+  int generation() const { return capabilityMajor; }
+
   Communicator *const ranks;
   Driver driver;
   Owned<> stream{driver.destroyStream};
@@ -56,12 +59,13 @@ public:
   Owned<> uploadStream{driver.destroyStream};
 
 private:
-  void requireSupport(int device) const;
+  void requireSupport(int device);
 
   std::recursive_mutex mutex;
   /// The primary context, which the libraries use too, lasts as long as the process.
   Handle context = nullptr;
   int driverMajor = 0;
+  int capabilityMajor = 0;
   Memory failure;
   std::weak_ptr<Owned<Address>> largestTemporary;
   int64_t largestTemporaryBytes = 0;

@@ -130,7 +130,10 @@ private:
 
 std::unique_ptr<LibraryCall> prepareCall(Device &device, const Convolution &convolution, bool allowsTf32) {
   constexpr size_t MaxWorkspaceBytes = size_t{1} << 30;
-  return DnnGraph::build(device, allowsTf32 || isLowPrecision(convolution.dtype), MaxWorkspaceBytes,
+  // NVIDIA reports a broken TF32 kernel for three spatial axes in these releases.
+  size_t version = device.dnn().version();
+  bool hasSoundTf32 = convolution.stride.size() < 3 || version < 91002 || version >= 91600;
+  return DnnGraph::build(device, (allowsTf32 && hasSoundTf32) || isLowPrecision(convolution.dtype), MaxWorkspaceBytes,
                          [&](DnnGraph &graph) { addConvolution(graph, convolution); });
 }
 
@@ -138,6 +141,10 @@ std::unique_ptr<LibraryCall> prepareCall(Device &device, const Attention &attent
   // NVIDIA's front end knows these releases to give wrong results.
   size_t version = device.dnn().version();
   if (version == 91000 || version == 91001 || (attention.isGradient && version <= 91500 && attention.key[2] % 128))
+    return nullptr;
+  // On this generation the front end gets a deterministic gradient only by overruling the heuristics.
+  constexpr int Blackwell = 10;
+  if (attention.isGradient && device.generation() == Blackwell)
     return nullptr;
   // The generic kernels would need more memory than any engine.
   return DnnGraph::build(device, /*allowsTensorCores=*/true, SIZE_MAX, [&](DnnGraph &graph) {

@@ -90,6 +90,8 @@ std::optional<KeptFunction> asConvolution(Node &node) {
 
 std::optional<KeptFunction> asAttention(Node &node) {
   constexpr int64_t FeatureStep = 8, MaxFeatures = 128;
+  // Batches and heads are axes of the engines' grids. More of them fail only at the launch.
+  constexpr int64_t MaxGridAxis = 65535;
   Attention shape{.isGradient = node.kind() != Attentions[0],
                   .dtype = node.input(0)->type.dtype(),
                   .query = Ints(node.input(0)->type.sizes()),
@@ -98,7 +100,8 @@ std::optional<KeptFunction> asAttention(Node &node) {
                   .scale = static_cast<float>(node.attribute("scale")->scalar()->toDouble()),
                   .isCausal = node.attribute("causal")->scalar()->toBool()};
   bool hasUsualSizes = llvm::all_of(std::array{shape.query, shape.value}, [](const Ints &sizes) {
-    return sizes[2] > 1 && sizes[3] % FeatureStep == 0 && sizes[3] <= MaxFeatures;
+    return std::max(sizes[0], sizes[1]) <= MaxGridAxis && sizes[2] > 1 && sizes[3] % FeatureStep == 0 &&
+           sizes[3] <= MaxFeatures;
   });
   // The engines may scale a row's greatest score after they have found it.
   if (!isLowPrecision(shape.dtype) || !hasUsualSizes || !std::isnormal(shape.scale) || shape.scale < 0)

@@ -7,7 +7,8 @@
 namespace gradus::cuda {
 
 std::string NcclApi::describe(int status) const {
-  return reinterpret_cast<const char *(*)(int)>(find("ncclGetErrorString"))(status);
+  return gradus::format("{0}: {1}", reinterpret_cast<const char *(*)(int)>(find("ncclGetErrorString"))(status),
+                        getLastError(nullptr));
 }
 
 class Nccl::Start : public LibraryCall {

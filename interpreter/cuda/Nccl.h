@@ -19,6 +19,8 @@ struct NcclApi : Library {
   NcclApi() : Library("NCCL", {"libnccl.so.2"}) {}
   std::string describe(int status) const override;
 
+  /// The cause of a failure, whose status seldom says more than "unhandled cuda error".
+  const char *(*getLastError)(Handle) = reinterpret_cast<const char *(*)(Handle)>(find("ncclGetLastError"));
   Function<UniqueId *> getUniqueId{this, "ncclGetUniqueId"};
   Function<Handle *, int, UniqueId, int> initRank{this, "ncclCommInitRank"};
   Function<Handle> destroy{this, "ncclCommDestroy"};

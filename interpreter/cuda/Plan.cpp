@@ -163,10 +163,11 @@ private:
     int old = bufferOf[write.input(0)], fresh = bufferOf[write.input(1)];
     SmallVector<int> before = checkJobs, changers = writers[fresh];
     llvm::append_range(before, readers[old]);
-    bool isReadByOnePart = changers.size() > 1 && plan.jobs[changers.back()].grid()->stage.kind != Stage::Scatter &&
+    bool canAllOverwrite = llvm::all_of(changers, [&](int job) { return canOverwrite(plan.jobs[job], old, fresh); });
+    bool isReadByOnePart = canAllOverwrite && changers.size() > 1 &&
+                           plan.jobs[changers.back()].grid()->stage.kind != Stage::Scatter &&
                            llvm::any_of(changers, [&](int job) { return llvm::is_contained(before, job); });
-    if (!isReadByOnePart && llvm::all_of(changers, [&](int job) { return canOverwrite(plan.jobs[job], old, fresh); }) &&
-        !leadsToAny(followers, changers, before)) {
+    if (canAllOverwrite && !isReadByOnePart && !leadsToAny(followers, changers, before)) {
       destinations[fresh] = old;
     } else {
       llvm::append_range(before, changers);

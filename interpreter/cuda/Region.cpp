@@ -175,9 +175,12 @@ std::vector<Tensor> Region::finish() {
                   transfer.pinned);
     if (!*report.dataAs<int64_t>())
       continue;
-    device.clearFailure();
-    device.synchronize();
-    pending.clear();
+    // With several ranks the job ends here, and to wait for the queued runs would be to wait for the other ranks.
+    if (!device.ranks) {
+      device.clearFailure();
+      device.synchronize();
+      pending.clear();
+    }
     throw failedCheck(*check.node, report.get(1).to(dtype));
   }
   std::vector<Tensor> results;

@@ -1,10 +1,14 @@
 // Compiles only if the backend declares NVIDIA's functions and constants as NVIDIA's headers do.
 
 #include "interpreter/cuda/Api.h"
+#include "interpreter/cuda/Nccl.h"
 
 #include <cublasLt.h>
 #include <cuda.h>
 #include <cudnn.h>
+#if __has_include(<nccl.h>)
+#include <nccl.h>
+#endif
 
 namespace gradus::cuda {
 
@@ -16,7 +20,8 @@ template <class Ours, class Theirs> constexpr bool isPassedAlike() {
   if constexpr (std::is_pointer_v<Ours> && !std::is_void_v<A>)
     return std::is_pointer_v<Theirs> && sizeof(A) == sizeof(B);
   else
-    return sizeof(Ours) == sizeof(Theirs) && !std::is_floating_point_v<Theirs> && !std::is_class_v<Theirs>;
+    return sizeof(Ours) == sizeof(Theirs) && !std::is_floating_point_v<Theirs> &&
+           std::is_class_v<Ours> == std::is_class_v<Theirs>;
   // NOLINTEND(bugprone-sizeof-expression)
 }
 
@@ -233,5 +238,21 @@ static_assert(+Dnn::ReduceAdd == CUDNN_REDUCE_TENSOR_ADD);
 static_assert(+Dnn::ReduceMax == CUDNN_REDUCE_TENSOR_MAX);
 static_assert(+Dnn::FallbackHeuristics == CUDNN_HEUR_MODE_FALLBACK);
 static_assert(+Dnn::FastHeuristics == CUDNN_HEUR_MODE_A);
+
+#ifdef NCCL_MAJOR
+static_assert(matches(&NcclApi::getUniqueId, ncclGetUniqueId));
+static_assert(matches(&NcclApi::initRank, ncclCommInitRank));
+static_assert(matches(&NcclApi::destroy, ncclCommDestroy));
+static_assert(matches(&NcclApi::groupStart, ncclGroupStart));
+static_assert(matches(&NcclApi::groupEnd, ncclGroupEnd));
+static_assert(matches(&NcclApi::allReduce, ncclAllReduce));
+static_assert(matches(&NcclApi::allGather, ncclAllGather));
+static_assert(NcclApi::Byte == ncclUint8);
+static_assert(NcclApi::Long == ncclInt64);
+static_assert(NcclApi::Float == ncclFloat32);
+static_assert(NcclApi::Double == ncclFloat64);
+static_assert(NcclApi::Sum == ncclSum);
+static_assert(NcclApi::InvalidUsage == ncclInvalidUsage);
+#endif
 
 } // namespace gradus::cuda

@@ -170,6 +170,7 @@ Operation matmul(const Descriptor &operation) {
               a.sizes == Longs{c.sizes[0], c.sizes[1], c.sizes[2], b.sizes[2]} &&
               b.sizes == Longs{c.sizes[0], c.sizes[1], a.sizes[3], c.sizes[3]},
           "a product is in float, and its sizes fit");
+  require(std::max(c.sizes[0], c.sizes[1]) <= UINT16_MAX, "the batch and the heads fit a grid");
   for (const Tensor &tensor : {a, b, c}) {
     int64_t features = tensor.sizes[tensor.strides[3] == 1 ? 3 : 2];
     require(tensor.isVirtual || (byteSize(tensor.type()) == 2 && std::min(tensor.strides[2], tensor.strides[3]) == 1 &&

@@ -1,5 +1,5 @@
-// NCCL among the processes of one machine, through a shared file. The declarations follow NCCL's documentation, since
-// the CUDA toolkit has no header for it.
+// NCCL among the processes of one machine, through a shared file. It has its own declarations, since not every toolkit
+// has NCCL's header.
 
 #include "test/interpreter/cuda/stand-in/StandIn.h"
 
@@ -15,7 +15,7 @@ using namespace standin;
 
 namespace {
 
-enum Result : int { Success = 0, InvalidUsage = 5 };
+enum Result : int { Success = 0, CudaError = 1, InvalidUsage = 5 };
 enum DataType : int { Uint8 = 1, Int64 = 4, Float32 = 7, Float64 = 8 };
 constexpr int MaxRanks = 8, Sum = 0;
 constexpr size_t SlotBytes = 1 << 16;
@@ -96,6 +96,7 @@ struct ncclUniqueId {
 };
 
 const char *ncclGetErrorString(Result) { return "the stand-in refuses"; }
+const char *ncclGetLastError(Communicator *) { return "as the test asked"; }
 
 Result ncclGetUniqueId(ncclUniqueId *id) {
   int file = memfd_create("nccl", 0);
@@ -105,6 +106,8 @@ Result ncclGetUniqueId(ncclUniqueId *id) {
 }
 
 Result ncclCommInitRank(Communicator **result, int size, ncclUniqueId id, int rank) {
+  if (!setting("NCCL", 1))
+    return CudaError;
   void *shared = mmap(nullptr, sizeof(Meeting), PROT_READ | PROT_WRITE, MAP_SHARED, open(id.path, O_RDWR), 0);
   require(shared != MAP_FAILED && rank < size && size <= MaxRanks, "all ranks have the one unique id");
   Communicator joined{*static_cast<Meeting *>(shared), size, rank};
