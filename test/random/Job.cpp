@@ -200,8 +200,8 @@ std::optional<Observations> Session::stateAfterBadIndex() {
   return llvm::errorToBool(run(0, 0, true).takeError()) ? std::optional(readState()) : std::nullopt;
 }
 
-static Algorithm algorithmOf(const Job &job) {
-  return {Session(job, createLiteralBackend(false)).play(), [job, noisy = std::shared_ptr<Session>()]() mutable {
+static Algorithm algorithmOf(const Job &exact, const Job &job) {
+  return {Session(exact, createLiteralBackend(false)).play(), [job, noisy = std::shared_ptr<Session>()]() mutable {
             if (!noisy)
               noisy = std::make_shared<Session>(job, createLiteralBackend(true));
             return noisy->play();
@@ -212,20 +212,27 @@ Judge judgeOf(const Job &job) {
   Job plain = job;
   if (!job.plainGraphs.empty())
     plain.graphs = job.plainGraphs;
-  return Judge(algorithmOf(plain));
+  return Judge(algorithmOf(plain, plain));
 }
 
 bool allowForWinograd(Judge &judge, const Job &job, const Target &target) {
-  Job rewritten = job;
+  Job rewritten = job, unrounded = job;
   bool isChanged = false;
-  for (std::shared_ptr<const Graph> &graph : rewritten.graphs) {
+  for (auto [graph, plain] : llvm::zip(rewritten.graphs, unrounded.graphs)) {
     std::unique_ptr<Graph> copy = graph->clone();
     throwIf(useWinograd(*copy, target));
-    copy->body().walk([&](const Node &node) { isChanged |= isTransform(node); });
-    graph = std::move(copy);
+    graph = copy->clone();
+    // Setting a tiny result to 0 is one more rounding, so the exact run goes without it.
+    copy->body().walk([&](Node &node) {
+      if (isTransform(node)) {
+        node.setAttribute("noise", Scalar(0.0));
+        isChanged = true;
+      }
+    });
+    plain = std::move(copy);
   }
   if (isChanged)
-    judge.allowFor(algorithmOf(rewritten));
+    judge.allowFor(algorithmOf(unrounded, rewritten));
   return isChanged;
 }
 

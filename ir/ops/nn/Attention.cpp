@@ -134,6 +134,20 @@ static Vals plainAttentionGradient(Val query, Val key, Val value, Val result, Va
   return {concat(ofQueries, -2), convert(ofKeys, query.dtype()), convert(ofValues, query.dtype())};
 }
 
+static Vals attentionGradients(const Vals &gs, const Vals &ys, Val query, Val key, Val value, double scale,
+                               bool isCausal) {
+  Val g = gs[0] ? gs[0] : fullLike(ys[0], 0);
+  Vals gradients =
+      query.builder().apply("gradus::attention_gradient", {query, key, value, ys[0], ys[1], g, scale, isCausal}).vals();
+  if (!gs[1])
+    return gradients;
+  QueryBlock whole{query, key, value, isCausal ? std::optional(0) : std::nullopt};
+  Val ofScores = exp(whole.scores({}, scale) - ys[1]) * (gs[1] * scale);
+  gradients[0] = convert(gradients[0] + matrixProduct(ofScores, widen(key)), query.dtype());
+  gradients[1] = convert(gradients[1] + matrixProduct(transpose(ofScores, -2, -1), widen(query)), key.dtype());
+  return gradients;
+}
+
 static Val attention(Val query, Val key, Val value, OptionalVal mask, double dropoutRate, bool isCausal,
                      std::optional<double> scale, bool sharesHeads) {
   requireOperands(query, key, value);
@@ -157,16 +171,9 @@ static Val attention(Val query, Val key, Val value, OptionalVal mask, double dro
 void defineAttention(OpSet &ops) {
   ops.function("gradus::attention(Tensor query, Tensor key, Tensor value, *, float scale, bool causal) -> "
                "(Tensor, Tensor)")
-      .doc("Attention on [batch, head, position, feature], and the log-sum-exp of each query's scores, which has no "
-           "gradient.")
+      .doc("Attention on [batch, head, position, feature], and the log-sum-exp of each query's scores.")
       .body(plainAttention)
-      .grads([](const Vals &gs, const Vals &ys, Val query, Val key, Val value, double scale, bool isCausal) {
-        if (gs[1])
-          fail(query, "the loss depends on the log-sum-exp of gradus::attention, which has no gradient");
-        return query.builder()
-            .apply("gradus::attention_gradient", {query, key, value, ys[0], ys[1], gs[0], scale, isCausal})
-            .vals();
-      });
+      .grads(attentionGradients);
   ops.function("gradus::attention_gradient(Tensor query, Tensor key, Tensor value, Tensor result, Tensor log_sum_exp, "
                "Tensor gradient, *, float scale, bool causal) -> (Tensor, Tensor, Tensor)")
       .doc("The gradients in the three operands of `attention`, given its two results and the gradient in the first.")
