@@ -80,4 +80,11 @@ api::Tensor handOver(std::string name, Tensor tensor) {
           std::shared_ptr<void>(owner, owner->data()), static_cast<size_t>(owner->byteCount())};
 }
 
+std::vector<api::Tensor> handOverOutputs(std::vector<Tensor> outputs) {
+  std::vector<api::Tensor> named;
+  for (Tensor &output : outputs)
+    named.push_back(handOver(gradus::format("output.{0}", named.size()), std::move(output)));
+  return named;
+}
+
 } // namespace gradus

@@ -64,5 +64,7 @@ Tensor borrow(const api::TensorView &view);
 std::map<std::string, Tensor> borrowAll(std::span<const api::TensorView> views);
 /// Copies the elements unless they are the tensor's alone.
 api::Tensor handOver(std::string name, Tensor tensor);
+/// The same for a graph's results, as `output.N`.
+std::vector<api::Tensor> handOverOutputs(std::vector<Tensor> outputs);
 
 } // namespace gradus

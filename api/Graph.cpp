@@ -39,9 +39,10 @@ std::vector<std::string> operatorSchemas() {
 }
 
 static std::vector<Tensor> underOutputNames(RunResults &results) {
-  std::vector<Tensor> named;
+  std::vector<gradus::Tensor> outputs;
   for (NamedTensor &output : results.outputs)
-    named.push_back(handOver(gradus::format("output.{0}", named.size()), std::move(output.tensor)));
+    outputs.push_back(std::move(output.tensor));
+  std::vector<Tensor> named = handOverOutputs(std::move(outputs));
   for (NamedTensor &input : results.written)
     named.push_back(handOver(input.name, std::move(input.tensor)));
   for (NamedTensor &gradient : results.gradients)

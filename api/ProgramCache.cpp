@@ -1,7 +1,9 @@
 #include "api/ProgramCache.h"
 
+#include "api/NumberReads.h"
 #include "train/FedProgram.h"
 #include "train/Settings.h"
+#include "train/options/GraphFlags.h"
 
 namespace gradus {
 
@@ -22,14 +24,24 @@ void ProgramCache::forgetSteps() {
   entries.remove_if([](const Entry &entry) { return entry.purpose == Purpose::Step; });
 }
 
-void ProgramCache::clear() {
+void ProgramCache::forgetAll() {
+  ForkWatch watch;
   entries.clear();
+}
+
+void ProgramCache::clear() {
+  forgetAll();
   layoutsFor.reset();
+}
+
+bool ProgramCache::hasCurrentNumbers(const Entry &entry) const {
+  return llvm::all_of(entry.numbers,
+                      [&](const auto &number) { return session.state().find(number.first) == number.second; });
 }
 
 ProgramCache::Entry &ProgramCache::entryFor(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch) {
   auto found = llvm::find_if(entries, [&](const Entry &entry) {
-    return entry.purpose == purpose && entry.graph == graph && entry.form.fits(batch);
+    return entry.purpose == purpose && entry.graph == graph && entry.form.fits(batch) && hasCurrentNumbers(entry);
   });
   if (found != entries.end()) {
     entries.splice(entries.begin(), entries, found);
@@ -37,16 +49,19 @@ ProgramCache::Entry &ProgramCache::entryFor(Purpose purpose, const std::shared_p
   }
 
   ForkWatch watch;
-  Entry entry{purpose, graph, {batch, *graph, session.bindings()}};
+  std::shared_ptr<const Graph> current = graph == session.options().graph ? graph : upgraded(graph, flags);
+  Entry entry{purpose, graph, {batch, *current, session.bindings()}};
   Bindings bindings = entry.form.bind(session.bindings());
-  bindings.settings = settingsFor(*graph, session.options());
+  for (const std::string &name : readAsNumbers(*current, session.bindings()))
+    bindings.values[name] = entry.numbers[name] = session.state().find(name);
+  bindings.settings = settingsFor(*current, session.options());
   std::vector<std::unique_ptr<Graph>> graphs;
   if (purpose == Purpose::Step)
     graphs = addSteps(bindings);
   else if (purpose == Purpose::Evaluation)
-    graphs.push_back(throwIf(buildEvaluation(*graph, bindings, session.options().step)));
+    graphs.push_back(throwIf(buildEvaluation(*current, bindings, session.options().step)));
   else
-    graphs.push_back(throwIf(buildForward(*graph, bindings, session.options().step)));
+    graphs.push_back(throwIf(buildForward(*current, bindings, session.options().step)));
   if (entries.size() == MaxEntries)
     entries.pop_back();
   layoutsFor = layoutsFor.value_or(purpose);
@@ -74,8 +89,6 @@ std::vector<std::unique_ptr<Graph>> ProgramCache::addSteps(const Bindings &bindi
 ProgramCache::Compiled ProgramCache::compile(std::unique_ptr<Graph> graph, const BatchForm &form) {
   State &state = session.state().tensors();
   dropWritesToFeeds(*graph, state);
-  for (const Value *input : graph->body().inputs())
-    tensorInputs.insert(input->name);
   Compiled compiled{throwIf(StepResults::of(*graph)), form.sourcesOf(*graph, state)};
   compiled.feeds.resize(compiled.sources.size());
   compiled.program = throwIf(session.backend().compile(std::move(graph), state));

@@ -2,6 +2,7 @@
 
 #include "api/BatchForm.h"
 #include "train/Session.h"
+#include "train/options/Flags.h"
 
 #include <list>
 
@@ -17,15 +18,14 @@ public:
     const StepResults &results;
   };
 
-  explicit ProgramCache(Session &session) : session(session) {}
+  /// `flags` name the upgraders for graphs other than the session's own.
+  ProgramCache(Session &session, const Flags &flags) : session(session), flags(flags) {}
 
   /// Compiles on first sight. `endsStep` is false for the early batches of a step. The results stay valid until the
   /// next call.
   Run run(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch, bool endsStep = true);
   void forgetSteps();
-  void forgetAll() { entries.clear(); }
-  /// Whether a program has read this part of the state as a tensor, and so not as a number that is compiled in.
-  bool readsAsTensor(StringRef name) const { return tensorInputs.contains(name); }
+  void forgetAll();
   /// For a state that is about to be replaced.
   void clear();
 
@@ -41,18 +41,21 @@ private:
     Purpose purpose;
     std::shared_ptr<const Graph> graph;
     BatchForm form;
+    /// The 0-d tensors of the model whose values are compiled in.
+    std::map<std::string, Tensor> numbers;
     /// Under accumulation, for the last batch of a step and then for the early ones.
     std::vector<Compiled> programs;
   };
 
+  bool hasCurrentNumbers(const Entry &entry) const;
   Entry &entryFor(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch);
   std::vector<std::unique_ptr<Graph>> addSteps(const Bindings &bindings);
   Compiled compile(std::unique_ptr<Graph> graph, const BatchForm &form);
 
   Session &session;
+  const Flags &flags;
   /// The latest used first.
   std::list<Entry> entries;
-  llvm::StringSet<> tensorInputs;
   /// What the first program over the state was for, which has fixed its layouts.
   std::optional<Purpose> layoutsFor;
 };

@@ -40,7 +40,7 @@ struct Session::Impl {
   std::mutex turn;
   Flags flags;
   gradus::Session session;
-  ProgramCache programs{session};
+  ProgramCache programs{session, flags};
   int64_t batchesIntoStep = 0;
 };
 
@@ -122,22 +122,15 @@ Evaluation Session::evaluate(std::span<const TensorView> batch) {
   });
 }
 
-static std::vector<Tensor> outputsOf(const ProgramCache::Run &run) {
-  std::vector<Tensor> outputs;
-  for (const gradus::Tensor &value : run.values)
-    outputs.push_back(handOver(gradus::format("output.{0}", outputs.size()), value));
-  return outputs;
-}
-
 std::vector<Tensor> Session::forward(std::span<const TensorView> batch) {
   return withSession(impl, [&](gradus::Session &session) {
-    return outputsOf(impl->programs.run(Purpose::Forward, session.options().graph, batch));
+    return handOverOutputs(impl->programs.run(Purpose::Forward, session.options().graph, batch).values.vec());
   });
 }
 
 std::vector<Tensor> Session::forward(const Graph &graph, std::span<const TensorView> batch) {
   return withSession(impl, [&](gradus::Session &) {
-    return outputsOf(impl->programs.run(Purpose::Forward, contentsOf(graph).graph, batch));
+    return handOverOutputs(impl->programs.run(Purpose::Forward, contentsOf(graph).graph, batch).values.vec());
   });
 }
 
@@ -175,8 +168,7 @@ void Session::write(const TensorView &view) {
     Type wanted = session.bindings().tensors.at(name), given = Type::tensor(tensor.dtype(), tensor.sizes());
     if (!(given == wanted))
       throwIf(error("'{0}' is {1}, so it cannot take a tensor that is {2}", view.name, wanted, given));
-    if (!session.replace(name, tensor.clone()) && !impl->programs.readsAsTensor(name))
-      impl->programs.forgetAll();
+    session.state().replace(name, tensor.clone());
   });
 }
 
@@ -219,6 +211,7 @@ void Session::resume(const std::string &path, bool checksGraph) {
     if (!checksGraph)
       checkpoint.record.options.erase(GraphKey);
     session.requireSameRun(checkpoint);
+    session.requireSameModel(checkpoint);
     impl->load(std::move(checkpoint.model));
     // The sums and the scores of `gradus-train` would be out of date after the next step.
     session.record = {.step = checkpoint.record.step};

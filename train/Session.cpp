@@ -1,6 +1,8 @@
 #include "train/Session.h"
 
 #include "ir/Printer.h"
+#include "passes/step/Accumulate.h"
+#include "passes/step/OptimizerNames.h"
 #include "passes/step/StepEditor.h"
 #include "train/Settings.h"
 
@@ -8,10 +10,6 @@
 
 namespace gradus {
 namespace {
-
-constexpr StringRef SharedUpdatesName = "gradus.updates";
-
-std::string stateOf(StringRef kind, StringRef parameter) { return (StatePrefix + kind + "." + parameter).str(); }
 
 std::string spell(const llvm::StringMap<std::string> &settings) {
   std::vector<std::string> pairs;
@@ -34,12 +32,30 @@ std::string fingerprintOfText(const Graph &graph) {
 Reaches reachesIn(const Model &model) {
   Reaches reaches;
   for (const std::string &name : model.parameters()) {
-    auto has = [&](StringRef kind) { return model.tensors.contains(stateOf(kind, name)); };
-    bool isUneven = has("updates") || has("reached");
-    if (const Tensor &tensor = model.tensors.at(name); isUneven || has("exp_avg") || has("momentum") || has("sum"))
+    auto has = [&](StringRef prefix) { return model.tensors.contains(prefix.str() + name); };
+    bool isUneven = has(UpdatesPrefix) || has(ReachedPrefix);
+    if (const Tensor &tensor = model.tensors.at(name);
+        isUneven || has(MeanPrefix) || has(MomentumPrefix) || has(GradientSumPrefix))
       reaches[name] = {Type::tensor(tensor.dtype(), tensor.sizes()), !isUneven};
   }
   return reaches;
+}
+
+/// An integer is never trained, so it counts as a buffer wherever it came from.
+std::string describeTensor(const Type &type, bool isBuffer) {
+  return gradus::format("a {0} {1}", type, isBuffer || !isFloating(type.dtype()) ? "buffer" : "parameter");
+}
+
+void refuseDifferences(const Checkpoint &checkpoint, ArrayRef<std::string> found, StringRef advice) {
+  constexpr size_t MaxNotes = 20;
+  if (found.empty())
+    return;
+  Diagnostic failure({}, gradus::format("cannot resume from {0}, which is of a different run", checkpoint.path));
+  for (const std::string &sentence : found.take_front(MaxNotes))
+    failure.note({}, sentence);
+  if (found.size() > MaxNotes)
+    failure.note({}, gradus::format("and {0} more", found.size() - MaxNotes));
+  throw Diagnostic(failure.note({}, advice.str()));
 }
 
 } // namespace
@@ -91,13 +107,27 @@ void Session::describe() {
 }
 
 void Session::requireSameRun(const Checkpoint &checkpoint) const {
-  std::vector<std::string> found = differences(checkpoint.record.options, record.options);
-  if (found.empty())
+  refuseDifferences(checkpoint, differences(checkpoint.record.options, record.options),
+                    "to start a new run from its model, use --fork in place of --resume");
+}
+
+void Session::requireSameModel(const Checkpoint &checkpoint) const {
+  if (modelBindings.tensors.empty())
     return;
-  Diagnostic failure({}, gradus::format("cannot resume from {0}, which is of a different run", checkpoint.path));
-  for (std::string &sentence : found)
-    failure.note({}, std::move(sentence));
-  throw Diagnostic(failure.note({}, "to start a new run from its model, use --fork in place of --resume"));
+  OptionValues then, now;
+  for (const auto &[name, tensor] : checkpoint.model.tensors)
+    if (!isStepState(name))
+      then[name] =
+          describeTensor(Type::tensor(tensor.dtype(), tensor.sizes()), checkpoint.model.buffers.contains(name));
+  for (const auto &[name, type] : modelBindings.tensors) {
+    now[name.str()] = describeTensor(type, runState->buffers().contains(name.str()));
+    then.try_emplace(name.str(), "absent");
+  }
+  std::vector<std::string> found;
+  for (const auto &[name, old] : then)
+    if (const std::string &own = now.try_emplace(name, "absent").first->second; own != old)
+      found.push_back(gradus::format("'{0}' was {1}, and is now {2}", name, old, own));
+  refuseDifferences(checkpoint, found, "a session that is made without tensors takes those of the checkpoint");
 }
 
 void Session::continueFrom(Checkpoint &checkpoint) {
@@ -119,9 +149,9 @@ bool Session::declare(const Steps &steps) {
     if (!reach.isAlways || steps.reaches.at(name).isAlways)
       continue;
     if (Tensor count = runState->find(SharedUpdatesName); count || (count = runState->find(StepCounterName)))
-      runState->offer(stateOf("updates", name), count);
+      runState->offer((UpdatesPrefix + name).str(), count);
     if (batchesIntoStep() > 0)
-      runState->offer(stateOf("reached", name), Tensor::full(DType::Bool, {}, true));
+      runState->offer((ReachedPrefix + name).str(), Tensor::full(DType::Bool, {}, true));
   }
   runState->declare(steps.graphs);
   return std::exchange(reaches, steps.reaches) == steps.reaches;
@@ -140,12 +170,6 @@ void Session::declareAll(const Steps &steps) {
 int64_t Session::batchesIntoStep() const {
   Tensor position = runState->find(MicroBatchName);
   return position && position.numel() == 1 ? std::clamp<int64_t>(position.get(0).toInt(), 0, MaxBatches) : 0;
-}
-
-bool Session::replace(const std::string &name, Tensor tensor) {
-  runState->replace(name, tensor);
-  // An input or attribute that is no tensor may have taken a 0-d one as a constant.
-  return tensor.rank() > 0 || std::exchange(modelBindings.values[name], tensor.clone()) == tensor;
 }
 
 bool Session::setLearningRate(double rate) {

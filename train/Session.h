@@ -25,6 +25,8 @@ public:
   void describe();
   /// Refuses a checkpoint of a run with other options.
   void requireSameRun(const Checkpoint &checkpoint) const;
+  /// Refuses a checkpoint with other parameters or buffers than the loaded model, unless that has no tensors.
+  void requireSameModel(const Checkpoint &checkpoint) const;
   /// Takes over the record of the checkpoint whose model was loaded.
   void continueFrom(Checkpoint &checkpoint);
 
@@ -39,8 +41,6 @@ public:
   /// The same for all steps that the run will have. A checkpoint must hold all their state.
   void declareAll(const Steps &steps);
 
-  /// Replaces a parameter or a buffer. Gives false if earlier graphs have its value compiled in.
-  bool replace(const std::string &name, Tensor tensor);
   /// Gives false if steps that were declared earlier must be built again.
   bool setLearningRate(double rate);
 
@@ -48,7 +48,7 @@ public:
   int64_t batchesIntoStep() const;
 
   const SessionOptions &options() const { return settled; }
-  /// For the model alone.
+  /// For the model alone, with the values that it was loaded with.
   const Bindings &bindings() const { return modelBindings; }
   Backend &backend() const { return *engine; }
   RunState &state() const { return *runState; }

@@ -80,6 +80,10 @@ private:
     });
     if (!isRead || offsetCount != 2)
       return false;
+    if (!tensor && equals(name, "gradus.lr"))
+      return refuseTensor(name, "is a learning rate that was set during the run, and the bundle's is compiled in");
+    if (!tensor && startsWith(name, "gradus.updates."))
+      return refuseTensor(name, "counts one parameter's updates, and the bundle keeps no such count");
     // A checkpoint may hold the state of another optimizer.
     if (!tensor)
       return startsWith(name, "gradus.") || refuseTensor(name, "is not a tensor of the bundle");
@@ -133,13 +137,27 @@ public:
     bool isWritten = succeeds(mode < 0 || fchmod(fileno(file), mode & 0777) == 0) && writeAll(form, file) &&
                      succeeds(fflush(file) == 0 && fsync(fileno(file)) == 0);
     bool isClosed = fclose(file) == 0;
-    if (isWritten && succeeds(isClosed && rename(temporary, target) == 0))
+    if (isWritten && succeeds(isClosed && rename(temporary, target) == 0)) {
+      syncFolderOf(temporary);
       return true;
+    }
     remove(temporary);
     return false;
   }
 
 private:
+  /// Makes the new name durable too. The file is in place by now, and not every file system can do this.
+  static void syncFolderOf(char *file) {
+    size_t length = strlen(file);
+    while (length > 0 && file[length - 1] != '/')
+      --length;
+    file[length] = '\0';
+    if (FILE *folder = fopen(length ? file : ".", "re")) {
+      fsync(fileno(folder));
+      fclose(folder);
+    }
+  }
+
   /// Negative after an error. Unlike `stat`, `statx` has one layout on all processors.
   static int modeOf(const char *target) {
     constexpr int TypeAndMode = 3, ModeIndex = 14;

@@ -1,5 +1,7 @@
 #include "bundle/runtime/Trainer.h"
 
+#include "interpreter/runtime/Cores.h"
+
 namespace gradus::runtime {
 namespace {
 

@@ -5,6 +5,7 @@
 #include "interpreter/cpu/Region.h"
 #include "interpreter/cpu/Team.h"
 #include "interpreter/reference/Collectives.h"
+#include "interpreter/runtime/Cores.h"
 #include "ir/Memory.h"
 #include "ir/Pages.h"
 #include "ir/ops/training/Collectives.h"

@@ -1,7 +1,7 @@
 #include "interpreter/cpu/Machine.h"
 
+#include "interpreter/runtime/Cores.h"
 #include "interpreter/runtime/MatrixRegisters.h"
-#include "interpreter/runtime/Team.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"

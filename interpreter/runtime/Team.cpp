@@ -1,37 +1,10 @@
 #include "interpreter/runtime/Team.h"
 
+#include "interpreter/runtime/Cores.h"
+
 namespace gradus::runtime {
 
 constexpr uint64_t MaxShares = 0xffff, Dismissed = UINT64_MAX;
-
-namespace {
-
-class CoreSet {
-public:
-  static constexpr int Capacity = 8192;
-
-  /// Those that this thread may run on.
-  static CoreSet allowed() {
-    CoreSet set;
-    syscall(SYS_sched_getaffinity, 0, sizeof(set.words), set.words);
-    return set;
-  }
-  void allow() const { syscall(SYS_sched_setaffinity, 0, sizeof(words), words); }
-
-  bool contains(int core) const { return words[core / 64] >> core % 64 & 1; }
-  void insert(int core) { words[core / 64] |= uint64_t{1} << core % 64; }
-  unsigned count() const {
-    unsigned total = 0;
-    for (uint64_t word : words)
-      total += __builtin_popcountll(word);
-    return total;
-  }
-
-private:
-  uint64_t words[Capacity / 64] = {};
-};
-
-} // namespace
 
 static unsigned sharesOf(uint64_t ticket) { return ticket & MaxShares; }
 static uint64_t ticketAfter(uint64_t ticket, unsigned shares) { return (ticket | MaxShares) + 1 + shares; }
@@ -89,6 +62,7 @@ void Team::forgetThreads() {
   }
   threadCount = 1;
   current = {};
+  phase = finished = 0;
 }
 
 void *Team::serve(void *erased) {
@@ -182,32 +156,5 @@ void Team::perform(unsigned share, uint64_t ticket) {
   phase = next;
   current.set(ticketAfter(ticket, next ? sharesOf(ticket) : 0));
 }
-
-void leaveCore(int core, unsigned distance) {
-  if (core < 0 || sched_getcpu() != core)
-    return;
-  CoreSet allowed = CoreSet::allowed(), target;
-  if (allowed.count() == 0 || distance % allowed.count() == 0)
-    return;
-  for (distance %= allowed.count(); distance > 0; distance -= allowed.contains(core))
-    core = (core + 1) % CoreSet::Capacity;
-  target.insert(core);
-  target.allow();
-  allowed.allow();
-}
-
-unsigned coreQuota() {
-  int64_t cores = UINT32_MAX;
-  if (FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re")) {
-    char line[64], *rest = line;
-    int64_t quota = fgets(line, sizeof(line), file) ? strtoll(line, &rest, 10) : 0;
-    if (int64_t period = quota > 0 ? strtoll(rest, nullptr, 10) : 0; period > 0)
-      cores = min(cores, quota / period);
-    fclose(file);
-  }
-  return max<int64_t>(cores, 1);
-}
-
-unsigned usableCores() { return max<int64_t>(min<int64_t>(CoreSet::allowed().count(), coreQuota()), 1); }
 
 } // namespace gradus::runtime

@@ -73,13 +73,4 @@ private:
   alignas(64) unsigned finished = 0;
 };
 
-/// If this thread runs on `core`, moves it `distance` further among those allowed, but does not bind it there. Some
-/// systems start and wake a thread on the core that asked for it, and leave it there for tens of milliseconds.
-void leaveCore(int core, unsigned distance);
-
-/// The cores' worth of time that the control group allows, or `UINT32_MAX`.
-unsigned coreQuota();
-/// The cores that affinity and the control group's quota allow this process.
-unsigned usableCores();
-
 } // namespace gradus::runtime

@@ -1,6 +1,7 @@
 #include "passes/step/Accumulate.h"
 
 #include "ir/ops/training/Updates.h"
+#include "passes/step/OptimizerNames.h"
 #include "passes/step/RowSparse.h"
 #include "passes/step/StepEditor.h"
 
@@ -31,7 +32,7 @@ Error accumulateGradients(Graph &graph, int64_t count, MicroBatch position) {
       gradient.value = addTo(sum, gradient.value);
       keepUntilLast(sum, gradient.value);
       if (!isAlways(gradient.reached)) {
-        Val before = step.state("gradus.reached." + gradient.name(), Type::tensor(DType::Bool, {}), false);
+        Val before = step.state(ReachedPrefix.str() + gradient.name(), Type::tensor(DType::Bool, {}), false);
         gradient.reached = before | gradient.reached;
         keepUntilLast(before, gradient.reached);
       }

@@ -2,6 +2,7 @@
 
 #include "ir/ops/training/Updates.h"
 #include "passes/step/NamePattern.h"
+#include "passes/step/OptimizerNames.h"
 #include "passes/step/RowSparse.h"
 #include "passes/step/Schedule.h"
 #include "passes/step/StepEditor.h"
@@ -108,7 +109,7 @@ private:
   }
 
   Val momentum(const Update &update, Val gradient) {
-    Val velocity = moment("momentum", update);
+    Val velocity = moment(MomentumPrefix, update);
     // The first update sets the velocity to the gradient. It starts at zero, so only the dampening must wait.
     if (options.dampening != 0) {
       Val count = updatesTaken(update);
@@ -122,7 +123,7 @@ private:
   }
 
   Val adagrad(const Update &update, Val gradient) {
-    Val squares = moment("square_sum", update);
+    Val squares = moment(SquareSumPrefix, update);
     Val total = keep(update, squares, squares + gradient * gradient);
     Val change = gradient * rate(update);
     return update.weights - change / (sqrt(total) + options.effectiveEpsilon());
@@ -131,7 +132,7 @@ private:
   // Both bias corrections move into scalars: with c = sqrt(1 - beta2^t), m / (sqrt(v) / c + eps) = c m / (sqrt(v) + c
   // eps).
   Val adam(const Update &update, Val gradient) {
-    Val mean = moment("exp_avg", update), square = moment("exp_avg_sq", update);
+    Val mean = moment(MeanPrefix, update), square = moment(MeanSquarePrefix, update);
     Val nextMean = keep(update, mean, mean + (gradient - mean) * (1 - options.beta1));
     Val kept = square * options.beta2;
     Val nextSquare = keep(update, square, kept + gradient * (1 - options.beta2) * gradient);
@@ -158,7 +159,7 @@ private:
     auto [rows, values] = *update.sparse;
     Val zeros = fullLike(values, 0);
     if (options.kind == Kind::Adagrad) {
-      Val squares = moment("square_sum", update);
+      Val squares = moment(SquareSumPrefix, update);
       Val total = scatterRows(squares, rows, choose(update.isTaken, values * values, zeros));
       step.store(squares, isAlways(update.isTaken, false) ? squares : total);
       values = values / (sqrt(take(total, rows, 0)) + options.effectiveEpsilon());
@@ -166,8 +167,8 @@ private:
     return descendRows(update.weights, rows, choose(update.isTaken, values, zeros), rate(update));
   }
 
-  Val moment(StringRef kind, const Update &update) {
-    return step.stateLike(gradus::format("{0}{1}.{2}", StatePrefix, kind, update.name()), update.parameter);
+  Val moment(StringRef prefix, const Update &update) {
+    return step.stateLike(prefix.str() + update.name(), update.parameter);
   }
 
   Val keep(const Update &update, Val state, Val next) {
@@ -180,7 +181,7 @@ private:
     bool isShared = isAlways(update.reached);
     if (isShared && !maySkip)
       return stepCount;
-    Val count = step.counter(isShared ? "gradus.updates" : "gradus.updates." + update.name());
+    Val count = step.counter(isShared ? SharedUpdatesName.str() : UpdatesPrefix.str() + update.name());
     step.store(count, countIf(update.isTaken, count));
     return count;
   }

@@ -92,6 +92,23 @@ TEST(Checkpoint, OfAnotherRunIsRefusedAndChangesNothing) {
   EXPECT_EQ(weightOf(edited), 1);
 }
 
+TEST(Checkpoint, OfAnotherModelIsRefused) {
+  Scratch scratch;
+  Floats w{"w", {1}, {1}}, extra{"extra", {}, {2}};
+  Longs count{"count", {}, {0}};
+  Session(dotGraph(), {}, Views{w, count}, Views{extra}).checkpoint(scratch / "run");
+  auto resume = [&](const Views &parameters, const Views &buffers) {
+    Session(dotGraph(), {}, parameters, buffers).resume(scratch / "run");
+  };
+  resume({w}, {extra, count});
+  EXPECT_REFUSED(resume({Floats{"w", {2}, {1, 1}}}, {extra, count}),
+                 "'w' was a Float(1) parameter, and is now a Float(2) parameter");
+  EXPECT_REFUSED(resume({w}, {Longs{"extra", {}, {2}}, count}), "and is now a Long() buffer");
+  EXPECT_REFUSED(resume({w, extra}, {count}), "'extra' was a Float() buffer, and is now a Float() parameter");
+  EXPECT_REFUSED(resume({w}, {count}), "'extra' was a Float() buffer, and is now absent");
+  EXPECT_REFUSED(resume({w, Floats{"v", {}, {1}}}, {extra, count}), "'v' was absent");
+}
+
 /// Batches of one row reach only `w`, and those of two only `v`.
 Graph switchingGraph() {
   return Graph::parse(R"(graph(%x : Tensor, %w : Tensor, %v : Tensor):

@@ -1,5 +1,6 @@
 #include "Fixtures.h"
 
+#include <fstream>
 #include <sys/mman.h>
 
 namespace gradus::api {
@@ -189,6 +190,55 @@ TEST(Session, ReadsAndWritesTensorsByAnyOfTheirNames) {
   EXPECT_REFUSED(session.read("gradus.step"), "no parameter or buffer named 'gradus.step'");
   EXPECT_REFUSED(session.write(Floats{"w", {2}, {1, 2}}),
                  "'w' is Float(1), so it cannot take a tensor that is Float(2)");
+}
+
+/// The loss is the sum of a w x.
+Graph scaledGraph(const std::string &typeOfA) {
+  return Graph::parse("graph(%x : Tensor, %w : Tensor, %a : " + typeOfA + R"():
+  %product : Tensor = aten::mul(%x, %w)
+  %scaled : Tensor = aten::mul(%product, %a)
+  %loss : Tensor = aten::sum(%scaled)
+  return (%loss))");
+}
+
+TEST(Session, AWriteReachesAGraphThatTakesTheTensorAsANumber) {
+  Session session(scaledGraph("Tensor"), {{"lr", "0"}}, Views{Floats{"w", {1}, {1}}}, Views{Floats{"a", {}, {1}}});
+  session.step(Views{rows({2})});
+  session.setGraph(scaledGraph("float"));
+  EXPECT_EQ(session.step(Views{rows({2})}).loss, 2);
+  session.write(Floats{"a", {}, {5}});
+  EXPECT_EQ(session.step(Views{rows({2})}).loss, 10);
+}
+
+TEST(Session, ANumberFollowsTheTensorThatTrainingChanges) {
+  Graph byInput = scaledGraph("float"), byAttribute = Graph::parse(R"(graph(%self : __torch__.Net, %x : Tensor):
+  %inner : __torch__.Inner = prim::GetAttr[name="inner"](%self)
+  %gain : float = prim::GetAttr[name="gain"](%inner)
+  %scaled : Tensor = aten::mul(%x, %gain)
+  return (%scaled))");
+  Session session(scaledGraph("Tensor"), {{"lr", "0.25"}, {"freeze", "w"}, {"tie", "inner.gain=a"}},
+                  Views{Floats{"w", {1}, {1}}, Floats{"a", {}, {1}}});
+  for (float expected : {0.75F, 0.5F}) {
+    session.step(Views{rows({1})});
+    for (const Graph &graph : {byInput, byAttribute})
+      EXPECT_EQ(floatsOf(session.forward(graph, Views{rows({1})}).at(0)).at(0), expected);
+  }
+}
+
+TEST(Session, UpgradesAnotherGraphWithItsOwnUpgraders) {
+  Scratch scratch;
+  std::ofstream(scratch / "upgraders") << R"(upgrader less_0_2
+replaces my::less(Tensor self, Tensor other) -> Tensor
+graph(%self : Tensor, %other : Tensor):
+  %result : Tensor = aten::sub(%self, %other)
+  return (%result)
+)";
+  Graph old = Graph::parse(R"(graph(%x : Tensor, %w : Tensor):
+  %y : Tensor = my::less(%x, %w)
+  return (%y))",
+                           "old.ir", 2);
+  Session session = dotSession({{"upgraders", scratch / "upgraders"}});
+  EXPECT_EQ(floatsOf(session.forward(old, Views{rows({5})}).at(0)).at(0), 4);
 }
 
 TEST(Session, WritesTheMasterOfA16BitParameterToo) {

@@ -1,12 +1,11 @@
 #include "train/ranks/Ranks.h"
 
-#include "interpreter/runtime/Team.h"
+#include "interpreter/runtime/Cores.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
 
 #include <climits>
-#include <sched.h>
 #include <thread>
 
 namespace gradus {
@@ -79,17 +78,15 @@ void Ranks::shareCores() {
   mpi.commRank(machine, &ownLocalRank);
   mpi.commSize(machine, &neighbours);
 
-  cpu_set_t own;
-  CPU_ZERO(&own);
-  sched_getaffinity(0, sizeof(own), &own);
-  std::vector<double> claims(CPU_SETSIZE);
+  runtime::CoreSet own = runtime::CoreSet::allowed();
+  std::vector<double> claims(runtime::CoreSet::Capacity);
   for (auto [core, claim] : llvm::enumerate(claims))
-    claim = CPU_ISSET(core, &own) ? 1 : 0;
-  mpi.allreduce(Mpi::inPlace(), claims.data(), CPU_SETSIZE, mpi.float64, mpi.sum, machine);
+    claim = own.contains(core) ? 1 : 0;
+  mpi.allreduce(Mpi::inPlace(), claims.data(), runtime::CoreSet::Capacity, mpi.float64, mpi.sum, machine);
   // A core counts for each of the ranks that may run on it in equal parts, and so does the control group's quota.
   double share = 1e-6;
   for (auto [core, claim] : llvm::enumerate(claims))
-    share += CPU_ISSET(core, &own) ? 1 / claim : 0;
+    share += own.contains(core) ? 1 / claim : 0;
   ownCores = std::max(std::min(static_cast<unsigned>(share), runtime::coreQuota() / neighbours), 1U);
 }
 

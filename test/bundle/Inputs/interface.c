@@ -42,7 +42,8 @@ static void failWithoutChange(adam_trainer *trainer) {
   REFUSED(adam_step(trainer, NULL, NULL));
   REFUSED(adam_write(trainer, "w3", w2, sizeof w2));
   REFUSED(adam_write(trainer, "w2", w2, 4));
-  const char *files[] = {"none", "xy", "wrong-type", "wrong-sizes", "cut", "adam.h", "not-json"};
+  const char *files[] = {"none",   "xy",       "wrong-type", "wrong-sizes", "cut",
+                         "adam.h", "not-json", "set-rate",   "own-count"};
   for (size_t index = 0; index < sizeof files / sizeof *files; ++index)
     REFUSED(adam_load(trainer, files[index]));
   REFUSED(adam_save(trainer, "none/file"));

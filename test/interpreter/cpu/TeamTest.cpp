@@ -1,5 +1,7 @@
 #include "interpreter/cpu/Team.h"
 
+#include "interpreter/runtime/Cores.h"
+
 #include <gtest/gtest.h>
 
 #include <atomic>
