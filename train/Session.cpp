@@ -148,7 +148,8 @@ bool Session::declare(const Steps &steps) {
   for (const auto &[name, reach] : reaches) {
     if (!reach.isAlways || steps.reaches.at(name).isAlways)
       continue;
-    if (Tensor count = runState->find(SharedUpdatesName); count || (count = runState->find(StepCounterName)))
+    Tensor shared = runState->find(SharedUpdatesName);
+    if (Tensor count = shared ? shared : runState->find(StepCounterName))
       runState->offer((UpdatesPrefix + name).str(), count);
     if (batchesIntoStep() > 0)
       runState->offer((ReachedPrefix + name).str(), Tensor::full(DType::Bool, {}, true));
