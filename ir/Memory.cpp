@@ -30,9 +30,13 @@ public:
   auto lines() const { return llvm::split(text, '\n'); }
   /// The number that follows `key` at the start of a line, in bytes.
   int64_t bytes(StringRef key, int64_t otherwise) const {
-    for (StringRef line : lines())
-      if (uint64_t number = 0; line.consume_front(key) && !(line = line.ltrim()).consumeInteger(10, number))
+    for (StringRef line : lines()) {
+      if (!line.consume_front(key))
+        continue;
+      line = line.ltrim();
+      if (uint64_t number = 0; !line.consumeInteger(10, number))
         return std::min<uint64_t>(line == " kB" ? number * Kibibyte : number, Unlimited);
+    }
     return otherwise;
   }
 
