@@ -181,8 +181,10 @@ Register Scope::load(int slot, const Index &index, Register mask) {
   auto loadRun = [&](Register first, int64_t count, Register lanesToLoad) -> Register {
     if (!lanesToLoad)
       return ir.CreateAlignedLoad(llvm::FixedVectorType::get(element, count), first, alignment);
-    // LLVM may load all of an AVX2 register whose mask it finds to be constant, so those past a known tail are left
-    // out.
+    // LLVM may load all of an AVX2 register whose mask it finds to be constant. So a computed mask gets a term that is
+    // false only at run time, and the registers past a known tail are left out.
+    if (!hasMaskRegisters && !llvm::isa<llvm::Constant>(lanesToLoad))
+      lanesToLoad = ir.CreateOr(lanesToLoad, ir.CreateVectorSplat(count, ir.CreateIsNull(pointers[slot])));
     int64_t width = lanesToStore > 0 ? std::gcd<int64_t>(count, 32 / byteSize(dtype)) : count;
     int64_t used = lanesToStore > 0 ? (lanesToStore - 1) * std::abs(*stride) + 1 : count;
     llvm::Constant *nothing = llvm::Constant::getNullValue(llvm::FixedVectorType::get(element, width));

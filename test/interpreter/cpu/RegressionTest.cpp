@@ -76,6 +76,16 @@ graph(%x : Float(3, 40, 4), %w : Float(64, 42)):
   return (%y))"));
 }
 
+TEST(CpuRegression, PaddingThatFillsAWholeRegisterIsNotLoaded) {
+  expectAgreement(Job::forward(R"(
+graph(%w : Float(40, 14), %x : Double(36, 12)):
+  %margins : int[] = prim::Constant[value=[0, 2, 2, 2]]()
+  %padded = aten::constant_pad_nd(%x, %margins)
+  %weighted = aten::mul(%padded, %w)
+  %y = aten::sum(%weighted)
+  return (%y))"));
+}
+
 /// The loss over `layer`, which takes `%image`, whose channels lie last, to `%y`.
 Job imageGradient(StringRef inputs, StringRef layer) {
   return Job::gradient(gradus::format(R"(
