@@ -33,7 +33,7 @@ void Scope::bindLanes(int variable, Register first, unsigned laneCount, Register
   laneVariable = variable;
   lanes = laneCount;
   active = nullptr;
-  lanesToStore = count && !hasMaskRegisters ? knownValue(count).value_or(0) : 0;
+  knownLanes = count && !hasMaskRegisters ? knownValue(count).value_or(0) : 0;
   if (count && knownValue(count).value_or(0) < lanes) {
     Register limit = ir.CreateTrunc(emitMin(ir, count, ir.getInt64(lanes)), ir.getInt32Ty());
     active = ir.CreateICmpSLT(ir.CreateStepVector(llvm::FixedVectorType::get(ir.getInt32Ty(), lanes)), spread(limit));
@@ -185,8 +185,8 @@ Register Scope::load(int slot, const Index &index, Register mask) {
     // false only at run time, and the registers past a known tail are left out.
     if (!hasMaskRegisters && !llvm::isa<llvm::Constant>(lanesToLoad))
       lanesToLoad = ir.CreateOr(lanesToLoad, ir.CreateVectorSplat(count, ir.CreateIsNull(pointers[slot])));
-    int64_t width = lanesToStore > 0 ? std::gcd<int64_t>(count, 32 / byteSize(dtype)) : count;
-    int64_t used = lanesToStore > 0 ? (lanesToStore - 1) * std::abs(*stride) + 1 : count;
+    int64_t width = knownLanes > 0 ? std::gcd<int64_t>(count, 32 / byteSize(dtype)) : count;
+    int64_t used = knownLanes > 0 ? (knownLanes - 1) * std::abs(*stride) + 1 : count;
     llvm::Constant *nothing = llvm::Constant::getNullValue(llvm::FixedVectorType::get(element, width));
     Registers parts;
     for (int64_t done = 0; done < count; done += width)
@@ -235,9 +235,9 @@ void Scope::store(int slot, const Index &index, Register value) {
   std::optional<int64_t> stride = laneVariable < 0 ? 1 : stage.strideOf(index, laneVariable);
   if (stride == 1 && !active) {
     ir.CreateAlignedStore(stored, address(slot, index), alignment);
-  } else if (stride == 1 && lanesToStore) {
-    for (int64_t done = 0, piece = 0; done < lanesToStore; done += piece) {
-      piece = llvm::bit_floor<uint64_t>(lanesToStore - done);
+  } else if (stride == 1 && knownLanes) {
+    for (int64_t done = 0, piece = 0; done < knownLanes; done += piece) {
+      piece = llvm::bit_floor<uint64_t>(knownLanes - done);
       Register part = ir.CreateShuffleVector(stored, llvm::createSequentialMask(done, piece, 0));
       ir.CreateAlignedStore(part, address(slot, index + done), alignment);
     }

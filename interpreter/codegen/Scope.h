@@ -59,8 +59,8 @@ private:
   int laneVariable = -1;
   unsigned lanes = 1;
   Register active = nullptr;
-  /// How many lanes are active, where that is known and a masked store would be slow; else 0.
-  int64_t lanesToStore = 0;
+  /// How many lanes are active, where that is known and the target has no mask registers; else 0.
+  int64_t knownLanes = 0;
   bool hasMaskRegisters;
 };
 

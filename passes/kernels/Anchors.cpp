@@ -2,6 +2,7 @@
 
 #include "ir/ops/training/Collectives.h"
 #include "passes/kernels/NodeKinds.h"
+#include "passes/kernels/Stage.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
 
@@ -69,9 +70,7 @@ int operationsOf(Primitive primitive) {
     return 0;
   if (primitive == Primitive::Div || primitive == Primitive::Gather || primitive == Primitive::Sqrt)
     return 4;
-  bool isFunction = (primitive >= Primitive::Exp && primitive <= Primitive::Cos) ||
-                    (primitive >= Primitive::Rem && primitive <= Primitive::Atan2);
-  return isFunction ? 12 : 1;
+  return isFunction(primitive) ? 12 : 1;
 }
 
 llvm::DenseMap<const Value *, Readers> findReaders(ArrayRef<Node *> nodes, const ValueSet &anchors) {

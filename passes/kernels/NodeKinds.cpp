@@ -11,8 +11,7 @@ bool isTransform(const Node &node) {
   const Type &from = node.input(0)->type, &to = node.output()->type;
   Ints axes = node.intsAttribute("axes");
   auto isShort = [&](int64_t axis) {
-    return axis >= 0 && from.sizes()[axis] == from.sizes()[axes[0]] &&
-           std::min(from.sizes()[axis], to.sizes()[axis]) > 1 &&
+    return from.sizes()[axis] == from.sizes()[axes[0]] && std::min(from.sizes()[axis], to.sizes()[axis]) > 1 &&
            std::max(from.sizes()[axis], to.sizes()[axis]) <= MaxSide;
   };
   return from.isStatic() && from.dtype() == DType::Float && product(from.sizes()) > 0 &&

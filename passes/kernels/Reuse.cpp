@@ -6,6 +6,13 @@
 
 namespace gradus {
 
+/// The longest block, up to `most`, that divides `extent`.
+static int64_t evenBlock(int64_t extent, int64_t most) {
+  while (most > 1 && extent % most)
+    --most;
+  return most;
+}
+
 /// Moves short rows inside a long reduction, where that lets their accumulators share what they load.
 static void unrollRows(Stage &stage, const Target &target) {
   constexpr int64_t MinTerms = 64, SpareRegisters = 6, MaxExprs = 16;
@@ -24,10 +31,7 @@ static void unrollRows(Stage &stage, const Target &target) {
   int64_t room = target.vectorRegisters - SpareRegisters;
   if (first >= 0 && second >= 0 && stage.extent({first, second}) > room && stage.extent(first) <= room / 2 &&
       canSplit(stage)) {
-    int64_t block = room / stage.extent(first);
-    while (stage.extent(second) % block)
-      --block;
-    if (block > 1) {
+    if (int64_t block = evenBlock(stage.extent(second), room / stage.extent(first)); block > 1) {
       llvm::erase(stage.rows, first);
       stage.unrolled = {splitVariable(stage, second, block), first};
     }
@@ -59,8 +63,7 @@ static void blockWindows(Stage &stage, const Target &target) {
   // Strided windows share little, and go through memory better in short blocks.
   if (std::abs(step / spacing) > 1)
     block = std::min<int64_t>(block, 2);
-  while (block > 1 && stage.extent(row) % block)
-    --block;
+  block = evenBlock(stage.extent(row), block);
   if (block <= 1)
     return;
   stage.unrolled = {splitVariable(stage, row, block)};
