@@ -165,7 +165,7 @@ void Session::write(const TensorView &view) {
   withSession(impl, [&](gradus::Session &session) {
     std::string name = impl->modelNameOf(view.name);
     gradus::Tensor tensor = borrow(view);
-    Type wanted = session.bindings().tensors.at(name), given = Type::tensor(tensor.dtype(), tensor.sizes());
+    Type wanted = session.bindings().tensors.at(name), given = Type::of(tensor);
     if (!(given == wanted))
       throwIf(error("'{0}' is {1}, so it cannot take a tensor that is {2}", view.name, wanted, given));
     session.state().replace(name, tensor.clone());

@@ -47,7 +47,7 @@ std::string quote(StringRef text) {
 
 std::string describe(const Literal &literal, const Type *declared = nullptr) {
   if (const Tensor *tensor = literal.tensor(); tensor && tensor->numel() > MostElements)
-    return gradus::format("{0}", Type::tensor(tensor->dtype(), tensor->sizes()));
+    return gradus::format("{0}", Type::of(*tensor));
   std::string text;
   llvm::raw_string_ostream out(text);
   printLiteral(out, literal, literal.tensor() ? declared : nullptr);
@@ -58,7 +58,7 @@ std::string describe(const Literal &literal, const Type *declared = nullptr) {
 std::string describe(const Type &type) {
   if (type.is(Type::Kind::Class))
     return shorten(StringRef(type.names()[0]).substr(type.names()[0].rfind('.') + 1));
-  return shorten(gradus::format("{0}", type.isRanked() ? Type::tensor(type.dtype(), type.sizes()) : type));
+  return shorten(gradus::format("{0}", type.isRanked() ? type.plain() : type));
 }
 
 class GraphDrawer {

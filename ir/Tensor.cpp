@@ -56,7 +56,6 @@ std::string toString(ArrayRef<int64_t> values) {
 }
 
 Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes) : type(dtype), allocated(true), shape(sizes) {
-  constexpr uintptr_t CacheLine = 64;
   constexpr int64_t MinTouchedBytes = 1 << 20;
   if (!checkedProduct(sizes))
     throw Diagnostic({}, gradus::format("a tensor cannot have the sizes {0}", toString(sizes)));

@@ -4,6 +4,7 @@
 
 namespace gradus {
 
+inline constexpr int64_t CacheLine = 64;
 inline constexpr int64_t MaxRank = 32;
 /// Keeps every byte offset far from overflow.
 inline constexpr int64_t MaxElements = int64_t{1} << 48;

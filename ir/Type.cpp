@@ -1,5 +1,7 @@
 #include "ir/Type.h"
 
+#include "ir/Tensor.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -47,6 +49,8 @@ Type Type::tensor(DType dtype, ArrayRef<int64_t> sizes) {
     return WithoutAxes[static_cast<size_t>(dtype)];
   return Type(TensorInfo{.dtype = dtype, .sizes = Ints(sizes)});
 }
+
+Type Type::of(const Tensor &tensor) { return Type::tensor(tensor.dtype(), tensor.sizes()); }
 
 Type Type::number(DType dtype) {
   return Type(isFloating(dtype) ? Kind::Float : isInteger(dtype) ? Kind::Int : Kind::Bool);

@@ -4,6 +4,8 @@
 
 namespace gradus {
 
+class Tensor;
+
 /// A size that is printed as `*`. After `specialize`, one that only the data decide.
 inline constexpr int64_t Dynamic = -1;
 
@@ -53,6 +55,7 @@ public:
   explicit Type(Kind kind, std::vector<Type> elements = {}, std::vector<std::string> names = {});
   explicit Type(TensorInfo info);
   static Type tensor(DType dtype, ArrayRef<int64_t> sizes);
+  static Type of(const Tensor &tensor);
   /// `bool`, `int` or `float`, by the category of `dtype`.
   static Type number(DType dtype);
 
@@ -68,6 +71,8 @@ public:
   ArrayRef<int64_t> sizes() const { return *info().sizes; }
   int64_t rank() const { return sizes().size(); }
   bool isStatic() const { return isRanked() && !llvm::is_contained(sizes(), Dynamic); }
+  /// Only the element type and the sizes.
+  Type plain() const { return tensor(dtype(), sizes()); }
 
   /// Whether a value of this type may stand where `wanted` is declared. What tensor types say binds nothing.
   bool isSubtypeOf(const Type &wanted) const;

@@ -43,8 +43,7 @@ public:
 
 private:
   struct Shift;
-  /// On a cache line of its own.
-  struct alignas(64) Worker {
+  struct alignas(CacheLine) Worker {
     std::vector<FedProgram> programs;
     /// The batches that are loaded and not yet counted, with their steps. A device works on them meanwhile.
     SmallVector<std::pair<FedProgram *, int64_t>, 8> loaded;

@@ -101,7 +101,7 @@ Bindings Model::bind(const llvm::StringMap<std::string> &settings) const {
   for (const auto &[name, tensor] : tensors) {
     if (isStepState(name))
       continue;
-    bindings.tensors[name] = Type::tensor(tensor.dtype(), tensor.sizes());
+    bindings.tensors[name] = Type::of(tensor);
     // A copy, so that the bindings do not keep the whole file mapped.
     if (tensor.rank() == 0)
       bindings.values[name] = tensor.clone();

@@ -40,7 +40,7 @@ public:
 private:
   void addInput(StringRef name, const Tensor &tensor) {
     tensors[name] = tensor;
-    bindings.tensors[name] = Type::tensor(tensor.dtype(), tensor.sizes());
+    bindings.tensors[name] = Type::of(tensor);
   }
 
   void addMissingState(const Graph &graph) {

@@ -5,8 +5,6 @@
 
 namespace gradus {
 
-static Type typeOf(const Tensor &tensor) { return Type::tensor(tensor.dtype(), tensor.sizes()); }
-
 RunState::RunState(Backend &backend, Model model)
     : state(backend.createState()), bufferNames(std::move(model.buffers)), metadata(std::move(model.metadata)) {
   // Hugging Face's loaders ask for it.
@@ -19,7 +17,7 @@ RunState::RunState(Backend &backend, Model model)
 }
 
 void RunState::add(const std::string &name, Tensor tensor) {
-  types[name] = typeOf(tensor);
+  types[name] = Type::of(tensor);
   state->set(name, std::move(tensor));
 }
 
@@ -53,7 +51,7 @@ void RunState::declare(ArrayRef<std::unique_ptr<Graph>> steps) {
                           : declared.initialValue([&](StringRef name) { return find(name); });
       if (!tensor)
         throwIf(error("'{0}' starts as a copy of '{1}', which is not in --params", declared.name, declared.copyOf));
-      requireType(typeOf(tensor));
+      requireType(Type::of(tensor));
       add(declared.name, std::move(tensor));
       offered.erase(declared.name);
     }
@@ -97,7 +95,7 @@ void RunState::saveModel(StringRef path, int64_t step) const {
 void RunState::saveAll(StringRef path, int64_t step, Metadata extra) const {
   std::map<std::string, Type> all = types;
   for (const auto &[name, tensor] : offered)
-    all[name] = typeOf(tensor);
+    all[name] = Type::of(tensor);
   // Hogwild keeps the count outside the state.
   all.try_emplace(StepCounterName.str(), Type::tensor(DType::Long, {}));
   std::vector<TensorHeader> chosen;

@@ -36,7 +36,7 @@ Reaches reachesIn(const Model &model) {
     bool isUneven = has(UpdatesPrefix) || has(ReachedPrefix);
     if (const Tensor &tensor = model.tensors.at(name);
         isUneven || has(MeanPrefix) || has(MomentumPrefix) || has(GradientSumPrefix))
-      reaches[name] = {Type::tensor(tensor.dtype(), tensor.sizes()), !isUneven};
+      reaches[name] = {Type::of(tensor), !isUneven};
   }
   return reaches;
 }
@@ -117,8 +117,7 @@ void Session::requireSameModel(const Checkpoint &checkpoint) const {
   OptionValues then, now;
   for (const auto &[name, tensor] : checkpoint.model.tensors)
     if (!isStepState(name))
-      then[name] =
-          describeTensor(Type::tensor(tensor.dtype(), tensor.sizes()), checkpoint.model.buffers.contains(name));
+      then[name] = describeTensor(Type::of(tensor), checkpoint.model.buffers.contains(name));
   for (const auto &[name, type] : modelBindings.tensors) {
     now[name.str()] = describeTensor(type, runState->buffers().contains(name.str()));
     then.try_emplace(name.str(), "absent");

@@ -67,7 +67,7 @@ Val channelsFirst(Val image) { return moveAxis(image, -1, 1); }
 
 Val Sketch::input(Tensor tensor, bool inState) {
   std::string name = gradus::format("input{0}", graph->body().inputs().size());
-  Value *value = graph->body().addInput(Type::tensor(tensor.dtype(), tensor.sizes()), name);
+  Value *value = graph->body().addInput(Type::of(tensor), name);
   if (inState)
     weights.emplace_back(name, std::move(tensor));
   else

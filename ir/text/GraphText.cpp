@@ -17,7 +17,7 @@ Type typeOf(const Literal &literal) {
   if (const Scalar *scalar = literal.scalar())
     return Type::number(scalar->dtype());
   if (const Tensor *tensor = literal.tensor())
-    return Type::tensor(tensor->dtype(), tensor->sizes());
+    return Type::of(*tensor);
   if (literal.isNone() || literal.string())
     return Type(literal.isNone() ? Kind::None : Kind::Str);
   const Literal::Sequence *sequence = literal.sequence();

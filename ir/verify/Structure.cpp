@@ -72,7 +72,7 @@ std::string describe(const Literal &literal) {
   if (const Scalar *scalar = literal.scalar())
     return gradus::format("the {0} {1}", Type::number(scalar->dtype()), *scalar);
   if (const Tensor *tensor = literal.tensor())
-    return gradus::format("a {0}", Type::tensor(tensor->dtype(), tensor->sizes()));
+    return gradus::format("a {0}", Type::of(*tensor));
   if (const Literal::Opaque *opaque = literal.opaque())
     return opaque->text;
   return literal.isNone() ? "None" : literal.string() ? "a string" : "this literal";

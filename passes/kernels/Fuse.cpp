@@ -148,7 +148,7 @@ private:
     for (Value *exit : exits) {
       setStrides(*produced[exit], rowMajorStrides(exit->type.sizes()));
       inside.terminator().addInput(produced[exit]);
-      Value *result = region.addOutput(Type::tensor(exit->type.dtype(), exit->type.sizes()));
+      Value *result = region.addOutput(exit->type.plain());
       result->name = exit->name;
       exit->replaceAllUsesWith(result);
     }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "ir/DType.h"
+#include "ir/Tensor.h"
 
 namespace gradus {
 
-inline constexpr int64_t CacheLine = 64;
 inline constexpr int64_t MatrixRows = 16;
 
 /// What the kernel passes need to know of a processor. The defaults describe AVX2.

@@ -154,7 +154,7 @@ Item Inputs::tensorNamed(const std::string &name, const Type &type) {
   if (isNew) {
     if (!checkedProduct(Layout::dense(type).sizes) || type.rank() > MaxRank)
       fail(builder, "'{0}' is {1}, and the limits are {2} dimensions and 2^48 elements", name, type, MaxRank);
-    Value *value = body.addInput(Type::tensor(type.dtype(), type.sizes()), name);
+    Value *value = body.addInput(type.plain(), name);
     value->location = builder.cursor.location;
     inputs.push_back({value, &tensors.create(builder[value], Layout::dense(type), 0)});
   }

@@ -48,8 +48,7 @@ Expected<std::vector<StateTensor>> declaredState(const Graph &graph) {
     const Literal *fill = node.attribute("fill");
     if (!isCopy && !(fill && fill->scalar()))
       return errorAt(node.location, "{0} needs a number as its attribute `fill`", node.kind());
-    state.push_back({input.name, Type::tensor(input.type.dtype(), input.type.sizes()), isCopy ? 0 : *fill->scalar(),
-                     isCopy ? node.input(1)->name : ""});
+    state.push_back({input.name, input.type.plain(), isCopy ? 0 : *fill->scalar(), isCopy ? node.input(1)->name : ""});
   }
   return state;
 }

@@ -61,7 +61,7 @@ Error alignGradients(ArrayRef<std::unique_ptr<Graph>> graphs, Reaches &reaches) 
     Builder builder(graph->body());
     for (const Node *marker : nodesOfKind(*graph, GradientMarker)) {
       Parameter &parameter = parameters[marker->input(0)->name];
-      parameter.type = Type::tensor(marker->input(0)->type.dtype(), marker->input(0)->type.sizes());
+      parameter.type = marker->input(0)->type.plain();
       parameter.alwaysReachedIn += isAlways(builder[marker->input(2)]);
     }
   }

@@ -41,7 +41,7 @@ Tensor moved(const Tensor &x, const Tensor &direction, double distance) {
 
 Val TestProgram::input(std::string name, Tensor value) {
   inputs.push_back(value);
-  return builder[graph->body().addInput(Type::tensor(value.dtype(), value.sizes()), std::move(name))];
+  return builder[graph->body().addInput(Type::of(value), std::move(name))];
 }
 
 void TestProgram::returnWeightedSum(const Vals &results) {

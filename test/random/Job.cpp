@@ -37,7 +37,7 @@ bool takesBadIndex(const Value *input) {
 Bindings bindingsOf(const Graph &graph) {
   Bindings bindings{.training = true};
   for (const Value *input : graph.body().inputs())
-    bindings.tensors[input->name] = Type::tensor(input->type.dtype(), input->type.sizes());
+    bindings.tensors[input->name] = input->type.plain();
   return bindings;
 }
 

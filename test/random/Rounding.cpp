@@ -246,9 +246,8 @@ std::string Judge::firstMismatch(const Observations &actual) const {
       // Instructions for bfloat16 take subnormal numbers for 0.
       double tolerance = FLT_MIN + (spread == spreads.end() ? 0 : Margin * spread->second[position]);
       if (distance > tolerance)
-        return gradus::format("{0} : {1} has {2} at {3}, but should have {4} within {5:e}", name,
-                              Type::tensor(wanted.dtype(), wanted.sizes()), found.get(position), position,
-                              wanted.get(position), tolerance);
+        return gradus::format("{0} : {1} has {2} at {3}, but should have {4} within {5:e}", name, Type::of(wanted),
+                              found.get(position), position, wanted.get(position), tolerance);
     }
   }
   return "";

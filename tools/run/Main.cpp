@@ -41,7 +41,7 @@ void printElements(raw_ostream &out, const Tensor &tensor, int64_t axis, int64_t
 void printTensor(raw_ostream &out, const api::Tensor &result) {
   Tensor tensor(static_cast<DType>(result.dtype), result.sizes, static_cast<std::byte *>(result.data.get()),
                 result.data);
-  out << result.name << " : " << Type::tensor(tensor.dtype(), tensor.sizes()) << " = ";
+  out << result.name << " : " << Type::of(tensor) << " = ";
   int64_t position = 0;
   printElements(out, tensor, 0, position);
   out << '\n';

@@ -13,7 +13,6 @@ namespace gradus {
 static constexpr size_t PrefetchedRows = 4;
 /// The processor's own prefetcher follows a row from here on.
 static constexpr int64_t PrefetchedBytes = 256;
-static constexpr int64_t CacheLine = 64;
 /// A smaller column is taken to stay in the file cache, where reading ahead brings it fastest.
 static constexpr int64_t MinUncachedBytes = int64_t{4} << 30;
 
@@ -35,9 +34,8 @@ void Column::append(StringRef name, Tensor shard, StringRef path) {
   const Tensor &first = shards.front().tensor;
   if (shard.rank() != first.rank() || rowSizes(shard) != rowSizes(first) ||
       categoryOf(shard.dtype()) != categoryOf(type))
-    throwIf(error("the shards of '{0}' do not fit together: it is {1} in {2}, but {3} in {4}", name,
-                  Type::tensor(first.dtype(), first.sizes()), firstPath, Type::tensor(shard.dtype(), shard.sizes()),
-                  path));
+    throwIf(error("the shards of '{0}' do not fit together: it is {1} in {2}, but {3} in {4}", name, Type::of(first),
+                  firstPath, Type::of(shard), path));
   if (!hasRows()) {
     if (!(shard == first))
       throwIf(error("'{0}' has no rows, so it must be the same in {1} and {2}", name, firstPath, path));

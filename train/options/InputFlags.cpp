@@ -15,7 +15,7 @@ GivenInputs readInputs(const Flags &flags, const std::map<std::string, Tensor> &
   for (const auto &[name, tensor] : more)
     inputs.tensors[name] = tensor;
   for (const auto &[name, tensor] : inputs.tensors) {
-    inputs.bindings.tensors[name] = Type::tensor(tensor.dtype(), tensor.sizes());
+    inputs.bindings.tensors[name] = Type::of(tensor);
     if (tensor.rank() == 0)
       inputs.bindings.values[name] = tensor;
   }

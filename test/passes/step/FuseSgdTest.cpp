@@ -37,7 +37,7 @@ const char *const Descents[] = {
 std::map<std::string, Tensor> writtenBy(const std::string &text, const llvm::StringMap<Tensor> &inputs, bool fuses) {
   Bindings bindings;
   for (const auto &input : inputs)
-    bindings.tensors[input.first()] = Type::tensor(input.second.dtype(), input.second.sizes());
+    bindings.tensors[input.first()] = Type::of(input.second);
   std::unique_ptr<Graph> graph = throwIf(readGraph("update.ir", text));
   if (fuses) {
     throwIf(specialize(*graph, bindings));

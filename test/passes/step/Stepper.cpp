@@ -46,7 +46,7 @@ Bindings Stepper::bindingsFor(const Tensors &batch) const {
   Bindings bindings{.training = true};
   for (const Tensors *tensors : {&model, &batch})
     for (const auto &[name, tensor] : *tensors)
-      bindings.tensors[name] = Type::tensor(tensor.dtype(), tensor.sizes());
+      bindings.tensors[name] = Type::of(tensor);
   return bindings;
 }
 
