@@ -96,7 +96,7 @@ Node &Builder::insert(Primitive primitive) { return insert(operatorOf(primitive)
 
 Val Builder::constant(Tensor tensor) {
   Node &node = insert(Primitive::Constant);
-  node.addOutput(Type::tensor(tensor.dtype(), tensor.sizes()));
+  node.addOutput(Type::of(tensor));
   node.setAttribute("value", std::move(tensor));
   return {*this, node.output()};
 }
@@ -164,13 +164,8 @@ Arg Builder::emit(const Operator &op, ArrayRef<Arg> given) {
     for (Val result : buildInto(scratch, [&] { return op.body(*this, args).vals(); }))
       types.push_back(result.type());
   }
-  for (Type &type : types) {
-    // Most results are like an operand. Sharing its type keeps a graph small enough for the caches.
-    auto *alike = llvm::find_if(operands, [&](const Value *operand) { return operand->type == type; });
-    if (alike != operands.end())
-      type = (*alike)->type;
+  for (const Type &type : types)
     checkLimits(*this, type);
-  }
 
   Node &node = insert(op);
   node.setInputs(operands);

@@ -2,11 +2,37 @@
 
 #include "ir/Memory.h"
 #include "ir/Operator.h"
+#include "ir/Slabs.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/StringSaver.h"
 
+#include <unordered_set>
+
 namespace gradus {
+namespace {
+
+struct RankedTypeHash {
+  size_t operator()(const Type &type) const {
+    const TensorInfo &info = type.info();
+    ArrayRef<int64_t> strides = info.strides ? ArrayRef(*info.strides) : ArrayRef<int64_t>();
+    return llvm::hash_combine(type.dtype(), type.sizes(), strides, info.device);
+  }
+};
+
+void destroy(Value *value) {
+  value->~Value();
+  Slabs::release(value);
+}
+
+} // namespace
+
+struct Graph::Storage {
+  llvm::BumpPtrAllocator allocator;
+  llvm::UniqueStringSaver saver{allocator};
+  Slabs slabs;
+  std::unordered_set<Type, RankedTypeHash> types;
+};
 
 Block *Value::block() const { return definer ? definer->parent() : owner; }
 
@@ -32,7 +58,7 @@ Node::~Node() {
   for (Block *block : children)
     delete block;
   for (Value *result : results)
-    delete result;
+    destroy(result);
 }
 
 void Node::link(unsigned index) {
@@ -78,13 +104,14 @@ void Node::removeInput(unsigned index) {
 }
 
 Value *Node::addOutput(Type type) {
-  results.push_back(new Value(this, nullptr, results.size()));
-  results.back()->type = std::move(type);
+  Graph &graph = owner->graph();
+  results.push_back(new (graph.storage->slabs.allocate<Value>()) Value(this, nullptr, results.size()));
+  results.back()->type = graph.intern(std::move(type));
   return results.back();
 }
 
 void Node::removeOutput(unsigned index) {
-  delete results[index];
+  destroy(results[index]);
   results.erase(results.begin() + index);
   for (; index < results.size(); ++index)
     results[index]->position = index;
@@ -125,27 +152,28 @@ void Node::moveTo(Block &block, Node *before) {
 void Node::erase() {
   --owner->graph().nodeCount;
   owner->nodeList.remove(*this);
-  delete this;
+  this->~Node();
+  Slabs::release(this);
 }
 
-SmallVector<Value *> Node::capturedValues() const {
-  llvm::SmallSetVector<Value *, 8> captured;
-  // A node sees only the values of the blocks around it.
-  SmallVector<const Block *> around;
-  auto visit = [&](auto &self, const Node &node) -> void {
-    for (Value *input : node.inputs())
-      if (!llvm::is_contained(llvm::reverse(around), input->block()))
-        captured.insert(input);
-    for (const Block *block : node.blocks()) {
-      around.push_back(block);
-      for (const Node &child : block->nodes())
-        self(self, child);
-      self(self, block->terminator());
-      around.pop_back();
-    }
-  };
-  visit(visit, *this);
-  return SmallVector<Value *>(captured.getArrayRef());
+SmallVector<Value *> Node::capturedValues(KnownCaptures *known) const {
+  bool isWorthKeeping = known && !children.empty() && primitive() != Primitive::Kernel;
+  if (isWorthKeeping && known->contains(this))
+    return known->at(this);
+  llvm::SmallSetVector<Value *, 8> captured(operands.begin(), operands.end());
+  for (const Block *block : children) {
+    auto capture = [&](ArrayRef<Value *> values) {
+      for (Value *value : values)
+        if (value->block() != block)
+          captured.insert(value);
+    };
+    for (const Node &child : block->nodes())
+      child.children.empty() ? capture(child.operands) : capture(child.capturedValues(known));
+    capture(block->results());
+  }
+  if (isWorthKeeping)
+    known->try_emplace(this, captured.getArrayRef());
+  return captured.takeVector();
 }
 
 Block::Block(Graph &graph, Node *parent)
@@ -157,18 +185,19 @@ Block::~Block() {
   while (!nodeList.empty())
     nodeList.back().erase();
   for (Value *parameter : parameters)
-    delete parameter;
+    destroy(parameter);
 }
 
 Value *Block::addInput(Type type, std::string name) {
-  Value *input = parameters.emplace_back(new Value(nullptr, this, parameters.size()));
-  input->type = std::move(type);
+  Value *input =
+      parameters.emplace_back(new (owner.storage->slabs.allocate<Value>()) Value(nullptr, this, parameters.size()));
+  input->type = owner.intern(std::move(type));
   input->name = std::move(name);
   return input;
 }
 
 void Block::removeInput(unsigned index) {
-  delete parameters[index];
+  destroy(parameters[index]);
   parameters.erase(parameters.begin() + index);
   for (; index < parameters.size(); ++index)
     parameters[index]->position = index;
@@ -186,7 +215,7 @@ Node &Block::create(StringRef kind, const Operator *op, Node *before) {
     throw Diagnostic(nodeList.empty() ? Location() : nodeList.back().location,
                      gradus::format("the graph has grown past the limit of {0} nodes", MaxNodes));
   claimMemory(BytesPerNode);
-  auto *node = new Node(this, kind, op);
+  auto *node = new (owner.storage->slabs.allocate<Node>()) Node(this, kind, op);
   ++owner.nodeCount;
   place(*node, before);
   return *node;
@@ -240,12 +269,7 @@ void Block::walk(function_ref<void(Node &)> visit) const {
   }
 }
 
-struct Graph::Strings {
-  llvm::BumpPtrAllocator allocator;
-  llvm::UniqueStringSaver saver{allocator};
-};
-
-Graph::Graph() : strings(std::make_unique<Strings>()), root(std::make_unique<Block>(*this)) {}
+Graph::Graph() : storage(std::make_unique<Storage>()), root(std::make_unique<Block>(*this)) {}
 
 Graph::~Graph() = default;
 
@@ -261,6 +285,10 @@ std::unique_ptr<Graph> Graph::clone() const {
   return copy;
 }
 
-StringRef Graph::intern(StringRef text) { return text.empty() ? StringRef() : strings->saver.save(text); }
+StringRef Graph::intern(StringRef text) { return text.empty() ? StringRef() : storage->saver.save(text); }
+
+Type Graph::intern(Type type) {
+  return type.isRanked() && type.rank() > 0 ? *storage->types.insert(std::move(type)).first : type;
+}
 
 } // namespace gradus

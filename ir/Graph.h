@@ -71,6 +71,7 @@ struct Attribute {
 };
 
 using ValueMap = llvm::DenseMap<const Value *, Value *>;
+using KnownCaptures = llvm::DenseMap<const Node *, SmallVector<Value *>>;
 
 /// One operation. A block owns it from `Block::insert` until `erase`.
 class Node : public llvm::ilist_node<Node> {
@@ -120,8 +121,9 @@ public:
   void moveTo(Block &block, Node *before = nullptr);
   /// The outputs must have no uses.
   void erase();
-  /// The values from outside that this node or anything in its blocks reads, each once, in order of first use.
-  SmallVector<Value *> capturedValues() const;
+  /// The values from outside that this node or anything in its blocks reads, each once, in order of first use. Who asks
+  /// at every level of an unchanging graph passes `known`, so that nested blocks are gone through once.
+  SmallVector<Value *> capturedValues(KnownCaptures *known = nullptr) const;
 
 private:
   friend class Block;
@@ -200,13 +202,15 @@ public:
   std::unique_ptr<Graph> clone() const;
   /// A copy of `text` that lives as long as the graph.
   StringRef intern(StringRef text);
+  /// An equal type that other values may share. Even a large graph has few, which then stay in the caches.
+  Type intern(Type type);
 
 private:
   friend class Block;
   friend class Node;
-  struct Strings;
+  struct Storage;
   int64_t nodeCount = 0;
-  std::unique_ptr<Strings> strings;
+  std::unique_ptr<Storage> storage;
   std::unique_ptr<Block> root;
 };
 

@@ -77,7 +77,9 @@ private:
     useIn(block.terminator(), block.results());
     for (const Node &node : llvm::reverse(block.nodes())) {
       useIn(node, node.outputs());
-      useIn(node, captures[&node] = node.capturedValues());
+      SmallVector<Value *> captured = node.capturedValues(&captures);
+      useIn(node, captured);
+      captures[&node] = std::move(captured);
     }
 
     Actions actions;
@@ -150,7 +152,7 @@ private:
   TableWriter &tables;
   Flow flow;
   llvm::DenseMap<const Value *, int32_t> variableOf;
-  llvm::DenseMap<const Node *, SmallVector<Value *>> captures;
+  KnownCaptures captures;
   std::map<int64_t, Numbers> released; ///< By size.
 };
 

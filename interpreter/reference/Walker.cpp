@@ -72,7 +72,7 @@ private:
           step.releases.push_back(slotOf(output));
       }
       if (step.runner || node.primitive() == Primitive::Task) {
-        SmallVector<Value *> captured = node.capturedValues();
+        SmallVector<Value *> captured = node.capturedValues(&captures);
         planReads(captured, step.reads);
         if (!step.runner)
           step.blocks.push_back(Planner(options).planFrame(*node.blocks()[0], captured));
@@ -80,7 +80,7 @@ private:
         for (const Block *child : node.blocks())
           step.blocks.push_back(plan(*child, child->inputs()));
         if (!node.blocks().empty())
-          for (const Value *value : node.capturedValues())
+          for (const Value *value : node.capturedValues(&captures))
             if (diesHere(value))
               step.releases.push_back(slotOf(value));
         planReads(node.inputs(), step.reads);
@@ -95,6 +95,7 @@ private:
 
   const Walker::Options &options;
   llvm::DenseMap<const Value *, unsigned> slots;
+  KnownCaptures captures;
 };
 
 struct Task;

@@ -37,14 +37,17 @@ int64_t innermostAxis(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
   return -1;
 }
 
-Ints stridesOf(const Value &value) { return value.type.info().strides.value_or(rowMajorStrides(value.type.sizes())); }
+Ints stridesOf(const Value &value) {
+  const std::optional<Ints> &strides = value.type.info().strides;
+  return strides ? *strides : rowMajorStrides(value.type.sizes());
+}
 
 void setStrides(Value &value, ArrayRef<int64_t> strides) {
   TensorInfo info = value.type.info();
   info.strides.emplace();
   for (int64_t stride : strides)
     info.strides->push_back(std::abs(stride));
-  value.type = Type(std::move(info));
+  value.type = value.block()->graph().intern(Type(std::move(info)));
 }
 
 Runs::Runs(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {

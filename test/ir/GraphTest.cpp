@@ -54,5 +54,18 @@ TEST(Graph, CapturedValuesLeaveOutWhatTheBlocksDefine) {
   EXPECT_EQ(node.capturedValues(), (SmallVector<Value *>{operand, outer}));
 }
 
+TEST(Graph, CapturesOfNestedNodesAreKnownAfterTheOutermost) {
+  Graph graph;
+  Value *outer = graph.body().addInput(Type());
+  Node &node = graph.body().insert("prim::Loop");
+  Block &block = node.addBlock();
+  Value *carried = block.addInput(Type());
+  Node &inner = block.insert("prim::If");
+  inner.addBlock().terminator().setInputs({carried, outer, carried});
+  KnownCaptures known;
+  EXPECT_EQ(node.capturedValues(&known), SmallVector<Value *>{outer});
+  EXPECT_EQ(known.lookup(&inner), (SmallVector<Value *>{carried, outer}));
+}
+
 } // namespace
 } // namespace gradus
