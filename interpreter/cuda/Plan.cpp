@@ -4,11 +4,13 @@
 #include "interpreter/cuda/Products.h"
 #include "ir/ops/training/Collectives.h"
 #include "passes/kernels/Buckets.h"
+#include "passes/kernels/Leases.h"
 #include "passes/kernels/Lower.h"
-#include "passes/kernels/Reachability.h"
+#include "passes/kernels/Precedence.h"
 #include "passes/step/StepEditor.h"
 
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <map>
 #include <set>
@@ -40,12 +42,13 @@ public:
       if (node.primitive() == Primitive::Kernel)
         addKernel(node);
     findDependences();
+    joinChecks();
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Write && product(node.input(0)->type.sizes()) > 0)
         placeWrite(node);
     for (int job : order())
       addToSteps(job, mergesGrids);
-    assignOffsets();
+    allocate();
     return std::move(plan);
   }
 
@@ -120,7 +123,7 @@ private:
     int job = plan.jobs.size();
     plan.jobs.push_back({bucket.kernels.back(), exchange, accesses});
     if (!starts.empty())
-      depend(job, event.isFinish ? starts[event.bucket] : starts.back());
+      precedence.require(job, event.isFinish ? starts[event.bucket] : starts.back());
     if (!event.isFinish)
       starts.push_back(job);
   }
@@ -131,14 +134,6 @@ private:
     return plan.checks.back().report;
   }
 
-  void depend(int later, ArrayRef<int> earlier) {
-    for (int job : earlier)
-      if (job != later) {
-        sources[later].push_back(job);
-        followers[job].push_back(later);
-      }
-  }
-
   /// The parts of a concatenation write different elements, so only a scatter follows another writer.
   void findDependences() {
     for (auto [number, job] : llvm::enumerate(plan.jobs))
@@ -146,9 +141,21 @@ private:
         if (access.buffer < 0)
           continue;
         if (!access.isWritten || (job.grid() && job.grid()->stage.kind == Stage::Scatter))
-          depend(number, writers[access.buffer]);
+          for (int writer : writers[access.buffer])
+            precedence.require(number, writer);
         (access.isWritten ? writers : readers)[access.buffer].push_back(number);
       }
+  }
+
+  /// Writes wait for the checks by way of a job without work. Putting the checks in a row would take a launch for each.
+  void joinChecks() {
+    if (checkJobs.empty())
+      return;
+    afterChecks = plan.jobs.size();
+    plan.jobs.emplace_back();
+    for (int check : checkJobs)
+      precedence.require(afterChecks, check);
+    precedence.setChecks(afterChecks);
   }
 
   /// Whether a job can be guarded, and reads `old` only at the place where the same thread then stores to `fresh`.
@@ -161,13 +168,12 @@ private:
   /// Else a copy follows them.
   void placeWrite(const Node &write) {
     int old = bufferOf[write.input(0)], fresh = bufferOf[write.input(1)];
-    SmallVector<int> before = checkJobs, changers = writers[fresh];
-    llvm::append_range(before, readers[old]);
+    SmallVector<int> before = readers[old], changers = writers[fresh];
     bool canAllOverwrite = llvm::all_of(changers, [&](int job) { return canOverwrite(plan.jobs[job], old, fresh); });
     bool isReadByOnePart = canAllOverwrite && changers.size() > 1 &&
                            plan.jobs[changers.back()].grid()->stage.kind != Stage::Scatter &&
                            llvm::any_of(changers, [&](int job) { return llvm::is_contained(before, job); });
-    if (canAllOverwrite && !isReadByOnePart && !leadsToAny(followers, changers, before)) {
+    if (canAllOverwrite && !isReadByOnePart && precedence.canGuard(changers, before)) {
       destinations[fresh] = old;
     } else {
       llvm::append_range(before, changers);
@@ -176,7 +182,7 @@ private:
     }
     for (int job : changers) {
       plan.jobs[job].grid()->isGuarded = true;
-      depend(job, before);
+      precedence.guard(job, before);
     }
   }
 
@@ -187,18 +193,19 @@ private:
     std::vector<int> waiting, jobs, levels(plan.jobs.size());
     auto release = [&](int number) {
       const Job &job = plan.jobs[number];
-      if (job.grid() && (job.grid()->isGuarded || job.kernel->scope == UpdateScope)) {
-        levels[number] = 1;
-        for (int source : sources[number])
-          levels[number] = std::max(levels[number], levels[source] + 1);
+      int delay = number != afterChecks;
+      if (!delay || (job.grid() && (job.grid()->isGuarded || job.kernel->scope == UpdateScope))) {
+        levels[number] = delay;
+        for (int source : precedence.before(number))
+          levels[number] = std::max(levels[number], levels[source] + delay);
       }
       ready.emplace(levels[number], number);
     };
     for (size_t job = 0; job < plan.jobs.size(); ++job)
-      if (!waiting.emplace_back(sources[job].size()))
+      if (!waiting.emplace_back(precedence.before(job).size()))
         release(job);
     while (!ready.empty())
-      for (int follower : followers[jobs.emplace_back(ready.extract(ready.begin()).value().second)])
+      for (int follower : precedence.after(jobs.emplace_back(ready.extract(ready.begin()).value().second)))
         if (--waiting[follower] == 0)
           release(follower);
     return jobs;
@@ -221,11 +228,12 @@ private:
       if (auto found = destinations.find(access.buffer); found != destinations.end())
         access.buffer = found->second;
     int earliest = 0, end = plan.steps.size();
-    for (int source : sources[number])
+    for (int source : precedence.before(number))
       earliest = std::max(earliest, stepOf[source] + 1);
     // A scatter that is done in place need not copy its base first.
-    if (job.grid() && job.grid()->stage.kind == Stage::Map && job.grid()->stage.exprs.size() == 1 &&
-        job.accesses.size() == 2 && job.accesses[0].buffer == job.accesses[1].buffer) {
+    bool isIdleCopy = job.grid() && job.grid()->stage.kind == Stage::Map && job.grid()->stage.exprs.size() == 1 &&
+                      job.accesses.size() == 2 && job.accesses[0].buffer == job.accesses[1].buffer;
+    if (isIdleCopy || number == afterChecks) {
       stepOf[number] = earliest - 1;
       return;
     }
@@ -236,32 +244,22 @@ private:
     stepOf[number] = step;
   }
 
-  /// An arena buffer takes the first gap that is free from its first step through its last.
-  void assignOffsets() {
+  /// An arena buffer has its memory from its first step through its last.
+  void allocate() {
     auto sizeOf = [&](int buffer) -> int64_t { return llvm::alignTo(plan.buffers[buffer].bytes, BufferAlignment); };
     for (auto [number, buffer] : llvm::enumerate(plan.buffers))
       if (buffer.place != Buffer::Kept && buffer.place != Buffer::Arena)
         buffer.offset = std::exchange(plan.bytes[buffer.place], plan.bytes[buffer.place] + sizeOf(number));
 
-    std::vector<int> lastSteps(plan.buffers.size(), -1);
-    std::vector<SmallVector<int>> births(plan.steps.size());
-    for (auto [number, step] : llvm::enumerate(plan.steps))
-      for (int job : step)
+    llvm::MapVector<int, Lease> leases;
+    for (int step = 0; step < plan.steps.size(); ++step)
+      for (int job : plan.steps[step])
         for (const Access &access : plan.jobs[job].accesses)
-          if (access.buffer >= 0 && plan.buffers[access.buffer].place == Buffer::Arena &&
-              std::exchange(lastSteps[access.buffer], number) < 0)
-            births[number].push_back(access.buffer);
-    std::map<int64_t, int> live;
-    for (int step = 0; step < births.size(); ++step) {
-      std::erase_if(live, [&](const auto &entry) { return lastSteps[entry.second] < step; });
-      for (int buffer : births[step]) {
-        int64_t offset = 0;
-        for (auto next = live.begin(); next != live.end() && next->first - offset < sizeOf(buffer); ++next)
-          offset = next->first + sizeOf(next->second);
-        live[plan.buffers[buffer].offset = offset] = buffer;
-        plan.bytes[Buffer::Arena] = std::max(plan.bytes[Buffer::Arena], offset + sizeOf(buffer));
-      }
-    }
+          if (int buffer = access.buffer; buffer >= 0 && plan.buffers[buffer].place == Buffer::Arena && sizeOf(buffer))
+            leases.insert({buffer, {buffer, sizeOf(buffer), step}}).first->second.last = step;
+    auto needs = llvm::make_second_range(leases);
+    plan.bytes[Buffer::Arena] = assignOffsets(
+        {needs.begin(), needs.end()}, [&](int buffer, int64_t offset) { plan.buffers[buffer].offset = offset; });
   }
 
   const Block &body;
@@ -278,10 +276,11 @@ private:
   // By buffer.
   std::map<int, SmallVector<int>> readers, writers;
   std::map<int, int> destinations;
+  Precedence precedence;
   // By job.
-  std::map<int, SmallVector<int>> sources, followers;
   std::map<int, int> stepOf;
   SmallVector<int> checkJobs;
+  int afterChecks = -1;
   std::map<int, int> jobOfCall;
 };
 

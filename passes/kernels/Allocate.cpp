@@ -1,86 +1,19 @@
 #include "passes/kernels/Allocate.h"
 
-#include "llvm/Support/MathExtras.h"
+#include "passes/kernels/Leases.h"
 
-#include <map>
-#include <set>
+#include "llvm/Support/MathExtras.h"
 
 namespace gradus {
 namespace {
 
-/// From the time `first` through the time `last`.
-struct Lease {
-  int buffer;
-  int64_t bytes;
-  int first;
-  int last;
-};
-
-/// Hands out ranges of bytes by best fit.
-class Heap {
-public:
-  int64_t size() const { return end; }
-
-  int64_t take(int64_t bytes) {
-    auto fitting = holesBySize.lower_bound({bytes, 0});
-    auto hole = fitting != holesBySize.end() ? holes.find(fitting->second) : holes.end();
-    if (hole == holes.end() && !holes.empty() && holes.rbegin()->first + holes.rbegin()->second == end)
-      --hole;
-    auto [offset, available] = hole == holes.end() ? Hole(end, 0) : remove(hole);
-    if (available > bytes)
-      add({offset + bytes, available - bytes});
-    end = std::max(end, offset + bytes);
-    return offset;
-  }
-
-  void release(int64_t offset, int64_t bytes) {
-    if (auto after = holes.find(offset + bytes); after != holes.end())
-      bytes += remove(after).second;
-    auto before = holes.lower_bound(offset);
-    if (before != holes.begin() && std::prev(before)->first + std::prev(before)->second == offset) {
-      Hole joined = remove(std::prev(before));
-      return add({joined.first, joined.second + bytes});
-    }
-    add({offset, bytes});
-  }
-
-private:
-  /// Its offset and its size.
-  using Hole = std::pair<int64_t, int64_t>;
-
-  void add(Hole hole) {
-    holes.insert(hole);
-    holesBySize.emplace(hole.second, hole.first);
-  }
-
-  Hole remove(std::map<int64_t, int64_t>::iterator place) {
-    Hole hole = *place;
-    holes.erase(place);
-    holesBySize.erase({hole.second, hole.first});
-    return hole;
-  }
-
-  std::map<int64_t, int64_t> holes;
-  std::set<std::pair<int64_t, int64_t>> holesBySize;
-  int64_t end = 0;
-};
-
-/// Goes in order of time. Gives the bytes needed in all.
-int64_t assignOffsets(std::vector<Lease> leases, Plan &plan) {
-  llvm::stable_sort(
-      leases, [](const Lease &a, const Lease &b) { return std::pair(a.first, b.bytes) < std::pair(b.first, a.bytes); });
-  Heap heap;
-  std::multimap<int, std::pair<int64_t, int64_t>> active; // Last time to offset and size.
-  for (const Lease &lease : leases) {
-    for (; !active.empty() && active.begin()->first < lease.first; active.erase(active.begin()))
-      heap.release(active.begin()->second.first, active.begin()->second.second);
-    // An odd number of lines, so that buffers that are streamed together do not share cache sets.
-    int64_t size = (llvm::divideCeil(lease.bytes, CacheLine) | 1) * CacheLine;
-    plan.buffers[lease.buffer].offset = heap.take(size);
+/// An odd number of lines each, so that buffers that are streamed together do not share cache sets.
+int64_t place(std::vector<Lease> leases, Plan &plan) {
+  for (Lease &lease : leases) {
     plan.buffers[lease.buffer].heldBytes = lease.bytes;
-    active.emplace(lease.last, std::pair(plan.buffers[lease.buffer].offset, size));
+    lease.bytes = (llvm::divideCeil(lease.bytes, CacheLine) | 1) * CacheLine;
   }
-  return heap.size();
+  return assignOffsets(std::move(leases), [&](int buffer, int64_t offset) { plan.buffers[buffer].offset = offset; });
 }
 
 /// When a buffer is used. The arena changes hands only at a barrier, since threads are at different launches in
@@ -154,8 +87,8 @@ void allocate(Plan &plan) {
       own.push_back({number, bytes, life.firstRound, life.lastRound});
     }
   }
-  plan.arenaBytes = assignOffsets(std::move(shared), plan);
-  plan.localBytes = assignOffsets(std::move(own), plan);
+  plan.arenaBytes = place(std::move(shared), plan);
+  plan.localBytes = place(std::move(own), plan);
 }
 
 } // namespace gradus
