@@ -48,6 +48,9 @@ public:
   virtual Error start(ArrayRef<Tensor> /*feeds*/) { llvm_unreachable("this program has no queue"); }
   virtual Expected<ArrayRef<Tensor>> finish() { llvm_unreachable("this program has no queue"); }
 
+  /// The host memory that the program holds for its intermediate results.
+  virtual int64_t workspaceBytes() const { return 0; }
+
   /// Empty unless `BackendOptions::profile` is set.
   virtual std::vector<KernelProfile> profile() const = 0;
 };

@@ -1,5 +1,6 @@
 #include "train/Crew.h"
 
+#include "ir/Memory.h"
 #include "passes/ranks/ShareBatch.h"
 #include "passes/step/Accumulate.h"
 
@@ -33,6 +34,19 @@ static void shareOut(Graph &step, const StepShape &shape, const Dataset &data, S
   state.set(RankName, Tensor::full(DType::Long, {}, ranks.rank()));
 }
 
+/// Refuses too many workers at once, not after they have filled the memory one by one.
+static void claimForOthers(ArrayRef<FedProgram> first, int64_t workers) {
+  int64_t bytes = 0;
+  for (const FedProgram &program : first)
+    bytes += program.workspaceBytes();
+  try {
+    claimMemory((workers - 1) * bytes);
+  } catch (Diagnostic &failure) {
+    failure.note({}, gradus::format("each of the {0} Hogwild workers has intermediate results of its own", workers));
+    throw;
+  }
+}
+
 Crew::Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
            State &state, unsigned hogwild, Ranks *ranks)
     : plan(plan), shapes(plan.shapes()), metricNames(commonMetrics(steps)), state(state), ranks(ranks),
@@ -47,6 +61,8 @@ Crew::Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, cons
     for (auto [step, shape] : llvm::zip_equal(steps, shapes))
       worker.programs.emplace_back(&worker == &workers.back() ? std::move(step) : step->clone(), backend, state, data,
                                    plan.batches, rowsOfRank(shape.rows, ranks ? ranks->size() : 1), metricNames);
+    if (&worker == &workers.front())
+      claimForOthers(worker.programs, workers.size());
   }
 }
 

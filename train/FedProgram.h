@@ -20,6 +20,7 @@ public:
   /// Runs on what was loaded, and adds the loss and the metrics, times `weight`, to `sums`.
   StepReport run(llvm::MutableArrayRef<double> sums, double weight);
   unsigned queueLength() const { return program->queueLength(); }
+  int64_t workspaceBytes() const { return program->workspaceBytes(); }
   std::vector<KernelProfile> profile() const { return program->profile(); }
 
 private:

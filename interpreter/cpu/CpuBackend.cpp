@@ -17,11 +17,12 @@
 namespace gradus {
 namespace {
 
-/// Threads that first touched a huge page together in a step would each clear one, and all but one for nothing.
+/// Makes later checks of memory count these bytes. Besides, threads that first touched a huge page together in a step
+/// would each clear one, and all but one for nothing.
 void populate(std::byte *arena, int64_t bytes, Team &team) {
   constexpr int64_t MinBytesPerThread = 4 << 20;
-  if (unsigned count = std::min<int64_t>(team.size(), bytes / MinBytesPerThread); count > 1)
-    team.run(count, [&](unsigned index) { touchMemory(arena + bytes / count * index, bytes / count); });
+  unsigned count = std::clamp<int64_t>(bytes / MinBytesPerThread, 1, team.size());
+  team.run(count, [&](unsigned index) { touchMemory(arena + bytes / count * index, bytes / count); });
 }
 
 class CpuProgram : public Program {
@@ -39,7 +40,6 @@ public:
                                              state.place(layouts, team);
                                            });
     SmallVector<const Stage *> stages;
-    WorkspaceSize size;
     graph->body().walk([&](const Node &node) {
       if (!isRegion(node))
         return;
@@ -62,7 +62,8 @@ public:
     });
 
     placing.get();
-    populate(workspace.arena, size.arena, team);
+    // Other threads touch their own scratch, so that it lies near them.
+    populate(workspace.arena, isAlone ? size.bytes() : size.arena, team);
     for (const Value *input : graph->body().inputs()) {
       if (!state.contains(input->name))
         feedPositions.push_back(inputs.size());
@@ -82,6 +83,8 @@ public:
       return failure;
     return results;
   }
+
+  int64_t workspaceBytes() const override { return size.bytes(); }
 
   std::vector<KernelProfile> profile() const override {
     return profiler ? profiler->kernels() : std::vector<KernelProfile>();
@@ -158,6 +161,7 @@ private:
   Team &team;
   std::optional<Profiler> profiler;
   std::map<const Node *, BoundRegion> regions;
+  WorkspaceSize size;
   std::optional<KernelLibrary> library;
   std::vector<Tensor> inputs, results;
   SmallVector<unsigned> feedPositions;

@@ -96,6 +96,11 @@ def check_memory() -> None:
         write_graph(scans, sizes=[elements])
         refused("out of memory: ", RUN + TRAIN, cap)
 
+    # Each worker's share is too small to be noticed alone.
+    write_graph(scans, sizes=[2**16])
+    subprocess.run([*TRAIN[1][:4], "--hogwild=2"], stdout=subprocess.DEVNULL, check=True)
+    refused("each of the 1024 Hogwild workers", [[*TRAIN[1][:4], "--hogwild=1024"]], RESIDENT)
+
     # Each result fits, and all do not.
     results = "".join(f"%r{i} = aten::add(%e, %c{i})\n" for i in range(40))
     listed = f"%all : Tensor[] = prim::ListConstruct({', '.join(f'%r{i}' for i in range(40))})\nreturn (%all)"
