@@ -14,4 +14,10 @@ std::optional<Vals> expandFunction(Builder &builder, Node &node) {
 
 Error decompose(Graph &graph) { return rewrite(graph, {expandFunction}); }
 
+std::optional<Vals> inlineTask(Builder &builder, Node &node) {
+  if (node.primitive() == Primitive::Task)
+    return inlineBlock(builder, *node.blocks()[0]);
+  return node.primitive() == Primitive::Wait ? std::optional(Vals{builder[node.input(0)]}) : std::nullopt;
+}
+
 } // namespace gradus

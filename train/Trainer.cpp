@@ -1,9 +1,9 @@
 #include "train/Trainer.h"
 
-#include "interpreter/cuda/CudaBackend.h"
 #include "ir/Printer.h"
 #include "train/Crew.h"
 #include "train/OutputPaths.h"
+#include "train/PtxFiles.h"
 #include "train/Settings.h"
 #include "train/Validation.h"
 #include "train/files/AtomicFile.h"
@@ -12,7 +12,6 @@
 #include "train/report/Plot.h"
 
 #include "llvm/Support/BuryPointer.h"
-#include "llvm/Support/FileSystem.h"
 
 #include <cmath>
 #include <list>
@@ -92,9 +91,12 @@ private:
 
     Session::Steps steps = buildStepsFor(plan.shapes(), session, *data);
     session.declareAll(steps);
-    if (!options.ptxDirectory.empty())
-      return emitPtx(std::move(steps.graphs));
     State &state = session.state().tensors();
+    if (!options.ptxDirectory.empty()) {
+      for (auto [step, shape] : llvm::zip_equal(steps.graphs, plan.shapes()))
+        observer.notice("wrote " + writePtx(std::move(step), shape, state, options.ptxDirectory));
+      return;
+    }
     crew.emplace(std::move(steps.graphs), plan, *data, session.backend(), state, options.hogwild, ranks);
     for (ValidationSet &set : validationSets)
       set.compile(validationBatchSize(), session.options().step, session.backend(), state);
@@ -165,20 +167,6 @@ private:
     StepVariant variant{data->bind(session.bindings(), plan.batches.batchSize)};
     std::unique_ptr<Graph> step = std::move(throwIf(buildSteps(*options.graph, variant, whole)).front());
     throwIf(writeFileAtomically(options.stepPath, [&](raw_ostream &out) { print(*step, out); }));
-  }
-
-  void emitPtx(std::vector<std::unique_ptr<Graph>> steps) const {
-    if (std::error_code failure = llvm::sys::fs::create_directories(options.ptxDirectory))
-      throwIf(error("cannot create {0}: {1}", options.ptxDirectory, failure.message()));
-    std::vector<StepShape> shapes = plan.shapes();
-    for (auto [step, shape] : llvm::zip_equal(steps, shapes)) {
-      dropWritesToFeeds(*step, session.state().tensors());
-      std::string ptx = throwIf(compileToPtx(std::move(step), session.state().tensors()));
-      std::string path = gradus::format("{0}/{1}-{2}.ptx", options.ptxDirectory,
-                                        shape.microBatch == MicroBatch::Early ? "early-batch" : "step", shape.rows);
-      throwIf(writeFileAtomically(path, [&](raw_ostream &out) { out << ptx; }));
-      observer.notice("wrote " + path);
-    }
   }
 
   /// Gives the reason if the run has diverged.

@@ -1,13 +1,11 @@
 #include "interpreter/cuda/KeptFunctions.h"
 
+#include "ir/ops/nn/FunctionKinds.h"
+
 #include <cmath>
 
 namespace gradus::cuda {
 namespace {
-
-/// By direction.
-constexpr StringRef Convolutions[] = {"gradus::convolution", "gradus::convolution_input", "gradus::convolution_weight"};
-constexpr StringRef Attentions[] = {"gradus::attention", "gradus::attention_gradient"};
 
 bool fits(const Value *value) {
   const Type &type = value->type;
@@ -28,7 +26,9 @@ Convolution describeConvolution(const Node &node) {
     values.resize(spatial, values[0]);
     return planar(values, filler);
   };
-  auto direction = static_cast<Convolution::Direction>(llvm::find(Convolutions, node.kind()) - Convolutions);
+  Convolution::Direction direction = isWeightGradient(node)  ? Convolution::Weight
+                                     : isInputGradient(node) ? Convolution::Input
+                                                             : Convolution::Forward;
   Ints first = planar(node.input(0)->type.sizes(), 1), second = planar(node.input(1)->type.sizes(), 1),
        result = planar(node.output()->type.sizes(), 1);
   return {.direction = direction,
@@ -92,7 +92,7 @@ std::optional<KeptFunction> asAttention(Node &node) {
   constexpr int64_t FeatureStep = 8, MaxFeatures = 128;
   // Batches and heads are axes of the engines' grids. More of them fail only at the launch.
   constexpr int64_t MaxGridAxis = 65535;
-  Attention shape{.isGradient = node.kind() != Attentions[0],
+  Attention shape{.isGradient = isAttentionGradient(node),
                   .dtype = node.input(0)->type.dtype(),
                   .query = Ints(node.input(0)->type.sizes()),
                   .key = Ints(node.input(1)->type.sizes()),
@@ -111,14 +111,12 @@ std::optional<KeptFunction> asAttention(Node &node) {
 
 } // namespace
 
-bool isKeepable(const Node &node) {
-  return llvm::is_contained(Convolutions, node.kind()) || llvm::is_contained(Attentions, node.kind());
-}
+bool isKeepable(const Node &node) { return isConvolution(node) || isAttention(node); }
 
 std::optional<KeptFunction> asKeptFunction(Node &node) {
   if (!isKeepable(node) || !llvm::all_of(node.inputs(), fits) || !llvm::all_of(node.outputs(), fits))
     return std::nullopt;
-  return llvm::is_contained(Attentions, node.kind()) ? asAttention(node) : asConvolution(node);
+  return isAttention(node) ? asAttention(node) : asConvolution(node);
 }
 
 } // namespace gradus::cuda

@@ -13,12 +13,6 @@ namespace {
 
 bool isEmpty(const Value *value) { return product(value->type.sizes()) == 0; }
 
-std::optional<Vals> inlineTask(Builder &builder, Node &node) {
-  if (node.primitive() == Primitive::Task)
-    return inlineBlock(builder, *node.blocks()[0]);
-  return node.primitive() == Primitive::Wait ? std::optional(Vals{builder[node.input(0)]}) : std::nullopt;
-}
-
 std::optional<Val> avoidEmpty(Val result) {
   const Node &node = *result.value()->node();
   if (!isCompilable(node))

@@ -1,5 +1,6 @@
 #include "passes/kernels/Winograd.h"
 
+#include "ir/ops/nn/FunctionKinds.h"
 #include "ir/ops/nn/Layers.h"
 #include "passes/Rewrite.h"
 
@@ -211,9 +212,9 @@ private:
 
 std::optional<Val> rewriteConvolution(Val result, const Target &target) {
   const Node &node = *result.value()->node();
-  bool isForward = node.kind() == "gradus::convolution", isOfWeight = node.kind() == "gradus::convolution_weight";
-  if (!isForward && !isOfWeight && node.kind() != "gradus::convolution_input")
+  if (!isConvolution(node))
     return std::nullopt;
+  bool isForward = isForwardConvolution(node), isOfWeight = isWeightGradient(node);
   Val first = result.input(0), second = result.input(1);
   auto isOne = [](int64_t value) { return value == 1; };
   if (!first.type().isStatic() || !second.type().isStatic() || result.dtype() != DType::Float || result.rank() > 4 ||

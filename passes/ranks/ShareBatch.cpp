@@ -10,15 +10,12 @@
 namespace gradus {
 namespace {
 
-/// Leaves markers, the functions that libraries take, and primitives without tasks, in which ranks could not agree on
-/// an order.
+/// Leaves markers, the functions that libraries take, and primitives.
 std::optional<Vals> expandForSharing(Builder &builder, Node &node) {
   if (isCollective(node))
     throw Diagnostic(node.location, "this graph is shared out among ranks already");
-  if (node.primitive() == Primitive::Task || node.primitive() == Primitive::Kernel)
+  if (node.primitive() == Primitive::Kernel)
     return inlineBlock(builder, *node.blocks()[0]);
-  if (node.primitive() == Primitive::Wait)
-    return Vals{builder[node.input(0)]};
   return node.outputs().empty() || hasSplitRules(node) ? std::nullopt : expandFunction(builder, node);
 }
 
@@ -46,7 +43,8 @@ Error shareBatch(Graph &graph, const SharingOptions &options) {
   return guarded([&] {
     if (options.ranks == 1)
       return;
-    rewrite(graph.body(), {expandForSharing});
+    // In tasks, ranks could not agree on an order.
+    rewrite(graph.body(), {inlineTask, expandForSharing});
     throwIf(simplify(graph));
     graph.setBody(partition(graph.body(), options));
     throwIf(simplify(graph));

@@ -1,22 +1,11 @@
 #include "passes/ranks/Split.h"
 
 #include "ir/Primitives.h"
+#include "ir/ops/nn/FunctionKinds.h"
 
 namespace gradus {
 
-static bool isWeightGradient(const Node &node) { return node.kind() == "gradus::convolution_weight"; }
-
-static bool isConvolution(const Node &node) {
-  return node.kind() == "gradus::convolution" || node.kind() == "gradus::convolution_input";
-}
-
-static bool isAttention(const Node &node) {
-  return node.kind() == "gradus::attention" || node.kind() == "gradus::attention_gradient";
-}
-
-bool hasSplitRules(const Node &function) {
-  return isConvolution(function) || isWeightGradient(function) || isAttention(function);
-}
+bool hasSplitRules(const Node &function) { return isConvolution(function) || isAttention(function); }
 
 /// `split` for each operand but those that are broadcast along its axis.
 static OperandSplits unlessBroadcast(const Node &node, Split split) {
@@ -81,7 +70,9 @@ std::optional<OperandSplits> SplitRules::ofOperands(const Node &node, Split resu
   OperandSplits alike(node.inputs().size(), result);
   switch (node.primitive()) {
   case Primitive::None:
-    return isAttention(node) ? only(result.axis == 0, alike) : only(isConvolution(node) && result.axis == 0, {result});
+    if (isAttention(node))
+      return only(result.axis == 0, alike);
+    return only(isConvolution(node) && !isWeightGradient(node) && result.axis == 0, {result});
   case Primitive::Reshape: {
     std::optional<Split> source = reshaped(result, node.output()->type, node.input(0)->type);
     return only(source.has_value(), {source});
