@@ -10,7 +10,7 @@ namespace gradus {
 
 Scope::Scope(IRBuilder &ir, const Target &target, const Stage &stage, Register slots)
     : ir(ir), stage(stage), arithmetic(ir, target), atoms(stage.atoms.size()), exprs(stage.exprs.size()),
-      hasMaskRegisters(target.vectorBytes >= 64) {
+      hasMaskRegisters(target.hasMaskRegisters()) {
   for (size_t slot = 0; slot < stage.slots.size(); ++slot)
     pointers.push_back(ir.CreateLoad(ir.getPtrTy(), ir.CreateConstGEP1_64(ir.getPtrTy(), slots, slot)));
 }
@@ -228,12 +228,25 @@ Register Scope::load(int slot, const Index &index, Register mask) {
   return arithmetic.fromMemory(loaded, dtype);
 }
 
+/// Whole lines need not be read first. Only they can go past the caches, and a caller's memory may start anywhere.
+static void storePastCaches(IRBuilder &ir, Register lines, Register place, llvm::Align alignment) {
+  Register isAligned = ir.CreateIsNull(ir.CreateAnd(ir.CreatePtrToInt(place, ir.getInt64Ty()), CacheLine - 1));
+  auto storeLines = [&] {
+    ir.CreateAlignedStore(lines, place, llvm::Align(CacheLine))
+        ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                      llvm::MDNode::get(ir.getContext(), llvm::ConstantAsMetadata::get(ir.getInt32(1))));
+  };
+  emitIf(ir, isAligned, storeLines, [&] { ir.CreateAlignedStore(lines, place, alignment); });
+}
+
 void Scope::store(int slot, const Index &index, Register value) {
   DType dtype = stage.slots[slot].dtype;
   llvm::Align alignment(byteSize(dtype));
   Register stored = arithmetic.toMemory(spread(value), dtype);
   std::optional<int64_t> stride = laneVariable < 0 ? 1 : stage.strideOf(index, laneVariable);
-  if (stride == 1 && !active) {
+  if (stride == 1 && !active && stage.slots[slot].bypassesCache && lanes * byteSize(dtype) % CacheLine == 0) {
+    storePastCaches(ir, stored, address(slot, index), alignment);
+  } else if (stride == 1 && !active) {
     ir.CreateAlignedStore(stored, address(slot, index), alignment);
   } else if (stride == 1 && knownLanes) {
     for (int64_t done = 0, piece = 0; done < knownLanes; done += piece) {

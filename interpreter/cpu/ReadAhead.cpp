@@ -5,7 +5,13 @@ namespace gradus {
 ReadAhead::ReadAhead(Scope &scope, Register firstRow) {
   IRBuilder &ir = scope.ir;
   const Stage &stage = scope.stage;
-  int64_t steps = llvm::divideCeil(stage.columnCount(), stage.lanes) * (stage.sweep ? stage.extent(stage.inner) : 1);
+  if (stage.vector < 0)
+    return;
+  int64_t steps = llvm::divideCeil(stage.extent(stage.vector), stage.lanes);
+  if (stage.sweep)
+    steps *= stage.extent(stage.inner);
+  else if (!stage.hasColumns())
+    steps *= stage.extent(ArrayRef(stage.inner).drop_back());
   for (auto [number, slot] : llvm::enumerate(stage.slots)) {
     int64_t perRow = slot.bytes() / stage.rowCount();
     if (!slot.readAhead || perRow / steps > 32 * CacheLine)
@@ -23,6 +29,41 @@ void ReadAhead::advance(IRBuilder &ir) const {
     for (int64_t offset = 0; offset < bytes; offset += CacheLine)
       emitPrefetch(ir, place, offset, isWritten);
     ir.CreateStore(ir.CreatePtrAdd(place, ir.getInt64(bytes)), cursor);
+  }
+}
+
+void prefetchLookups(Scope scope, int variable, Register position, Register end, Register firstColumn) {
+  constexpr int64_t Steps = 32, MaxBytes = 8 * CacheLine;
+  IRBuilder &ir = scope.ir;
+  const Stage &stage = scope.stage;
+  if (!stage.hasColumns() || !stage.unrolled.empty() || stage.extent(variable) < 2 * Steps)
+    return;
+  Variables unknown = Accumulated;
+  for (int inner : stage.inner)
+    unknown |= inner != variable && firstColumn ? only(inner) : 0;
+  auto isLookup = [&](int slot, const Index &index) {
+    return stage.slots[slot].isLarge() && stage.strideOf(index, stage.vector) == 1 &&
+           !(stage.variablesOf(index) & unknown) && llvm::any_of(index.terms(), [&](Index::Term term) {
+             return stage.atoms[term.atom].kind == Atom::Data && stage.atoms[term.atom].variables & only(variable);
+           });
+  };
+  SmallVector<std::pair<int, const Index *>> lookups;
+  for (const Expr &expr : stage.exprs)
+    if (expr.kind == Expr::Load && isLookup(expr.source, expr.index))
+      lookups.emplace_back(expr.source, &expr.index);
+  for (const Store &store : stage.stores)
+    if (isLookup(store.slot, store.index))
+      lookups.emplace_back(store.slot, &store.index);
+  if (lookups.empty())
+    return;
+  scope.bind(variable, emitMin(ir, ir.CreateAdd(position, ir.getInt64(Steps)), ir.CreateSub(end, ir.getInt64(1))));
+  if (firstColumn)
+    scope.bind(stage.vector, firstColumn);
+  for (auto [slot, index] : lookups) {
+    Register row = scope.address(slot, *index);
+    int64_t bytes = (firstColumn ? stage.columnCount() : stage.lanes) * byteSize(stage.slots[slot].dtype);
+    for (int64_t offset = 0; offset < std::min(bytes, MaxBytes); offset += CacheLine)
+      emitPrefetch(ir, row, offset, stage.slots[slot].isWritten);
   }
 }
 

@@ -10,7 +10,7 @@ public:
   ReadAhead() = default;
   ReadAhead(Scope &scope, Register firstRow);
 
-  /// For each vector of columns, and in a sweep for each of its terms.
+  /// For each vector of columns or of terms, and in a sweep for each term.
   void advance(IRBuilder &ir) const;
 
 private:
@@ -21,5 +21,9 @@ private:
   };
   SmallVector<Stream> streams;
 };
+
+/// Prefetches the rows of large tables that the data will pick some steps after `position` of `variable`, but before
+/// `end`. `scope` has the variables outside that one bound; `firstColumn` is null if the columns are among them.
+void prefetchLookups(Scope scope, int variable, Register position, Register end, Register firstColumn);
 
 } // namespace gradus

@@ -38,6 +38,7 @@ Address addressOf(const Buffer &buffer, int64_t offset = 0, int64_t parts = 1) {
   case Buffer::Result: return {Address::Result, number, offset};
   case Buffer::Arena: return {Address::Arena, 0, buffer.offset + offset};
   case Buffer::Share: return {Address::Share, 0, buffer.offset + offset, buffer.bytes / parts};
+  case Buffer::Replica: return {Address::Share, 0, buffer.offset + offset};
   case Buffer::Chunk: return {Address::Chunk, 0, buffer.offset + offset, buffer.bytes / parts};
   }
   llvm_unreachable("every place is listed");

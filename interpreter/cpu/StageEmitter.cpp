@@ -35,6 +35,7 @@ public:
     forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
       run.hoist(roots);
       emitFor(ir, begin, end, 1, [&](Register index) {
+        prefetchLookups(run, stage.rows.back(), index, end, range.columnBegin);
         Scope row = run;
         row.bind(stage.rows.back(), index);
         emitRow(row);
@@ -119,6 +120,8 @@ private:
       return forEachVector(scope, variable, stage.lanes, ir.getInt64(0), ir.getInt64(extent), extent % stage.lanes,
                            carried, body);
     auto step = [&](Register index) {
+      if (depth + 1 == stage.inner.size())
+        prefetchLookups(scope, variable, index, ir.getInt64(extent), nullptr);
       Scope inside = scope;
       inside.bind(variable, index);
       forEachInner(inside, depth + 1, carried, body);
@@ -164,7 +167,8 @@ private:
 
   /// The work for one row and one vector of columns.
   void emitPoint(Scope &scope) {
-    readAhead.advance(ir);
+    if (stage.hasColumns())
+      readAhead.advance(ir);
     if (stage.kind == Stage::Check)
       return emitCheck(scope);
     if (stage.transform)
@@ -173,6 +177,8 @@ private:
       return forEachUnrolled(scope, {}, [](Scope &copy, Totals) { copy.storeResults(); });
     Registers totals = identities(scope);
     forEachInner(scope, 0, totals, [&](Scope &point) {
+      if (!stage.hasColumns())
+        readAhead.advance(ir);
       accumulateAll(point, totals);
       if (stage.kind == Stage::Scatter)
         return emitScatter(point);

@@ -26,6 +26,13 @@ private:
   uint64_t saved = read();
 };
 
+/// Stores that went past the caches are seen by other threads only after this.
+void finishStores() {
+#if defined(__x86_64__)
+  __builtin_ia32_sfence();
+#endif
+}
+
 /// Of what all threads share.
 std::byte *locate(const Frame &frame, const Address &address) {
   if (address.place == Address::Arena)
@@ -121,7 +128,10 @@ FailedCheck run(const Region &region, const Frame &frame, Team &team, unsigned t
   // On a cache line of its own, since all threads read it in every phase.
   alignas(64) auto work = [&region, &frame, threads](unsigned index, uint32_t first) {
     auto **slots = static_cast<std::byte **>(__builtin_alloca(region.maxSlots * sizeof(std::byte *)));
-    return Worker{region, frame, index == 0 ? frame.stopwatch : nullptr, slots}.runPhase(first, index, threads);
+    uint32_t next =
+        Worker{region, frame, index == 0 ? frame.stopwatch : nullptr, slots}.runPhase(first, index, threads);
+    finishStores();
+    return next;
   };
   team.runPhases(threads, work);
   if (FailedCheck failure = firstFailedCheck(region, frame))

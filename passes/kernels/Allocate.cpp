@@ -73,6 +73,8 @@ void allocate(Plan &plan) {
   std::vector<Life> lives = findLives(plan);
   for (auto [index, buffer, life] : llvm::enumerate(plan.buffers, lives)) {
     int number = index;
+    if (buffer.place == Buffer::Replica)
+      own.push_back({number, buffer.bytes, life.firstRound, life.lastRound});
     if (buffer.place != Buffer::Arena || buffer.isInMessage || !life.group)
       continue;
     const Group &group = *life.group;

@@ -23,8 +23,9 @@ bool isLinear(const Stage &stage, const Expr *load) {
 /// Estimates cycles, to compare the choices for the variable along the lanes and to judge what is worth a thread.
 class CostModel {
 public:
-  CostModel(const Stage &stage, int vector, int64_t lanes)
-      : stage(stage), vector(vector), lanes(vector < 0 ? 1 : lanes) {}
+  CostModel(const Stage &stage, int vector, const Target &target)
+      : stage(stage), vector(vector), lanes(vector < 0 ? 1 : target.lanes()),
+        gathersQuickly(target.hasMaskRegisters()) {}
 
   double total() const {
     bool isAcrossLanes = llvm::is_contained(stage.inner, vector);
@@ -49,7 +50,7 @@ private:
       return 1;
     if (stride && *stride >= -1 && *stride <= MaxShuffledStride && !(isStore && *stride < 0))
       return 2.0 * std::abs(*stride);
-    return (isStore ? 4.0 : 2.5) * std::min(lanes, stage.extent(vector)) + 8;
+    return (isStore ? 4.0 : !stride && gathersQuickly ? 1.0 : 2.5) * std::min(lanes, stage.extent(vector)) + 8;
   }
 
   double costOf(ArrayRef<int> roots, int along) const {
@@ -68,6 +69,7 @@ private:
   const Stage &stage;
   int vector;
   int64_t lanes;
+  bool gathersQuickly;
 };
 
 /// Several registers at a time hide the latency of a long formula or of an accumulator.
@@ -111,9 +113,9 @@ void chooseVector(Stage &stage, const Target &target) {
   SmallVector<int> candidates(llvm::reverse(stage.rows));
   if (stage.kind == Stage::Reduce && !stage.transform)
     llvm::append_range(candidates, stage.inner);
-  stage.cycles = CostModel(stage, -1, 1).total();
+  stage.cycles = CostModel(stage, -1, target).total();
   for (int candidate : candidates)
-    if (double cycles = CostModel(stage, candidate, target.lanes()).total(); cycles < stage.cycles) {
+    if (double cycles = CostModel(stage, candidate, target).total(); cycles < stage.cycles) {
       stage.cycles = cycles;
       stage.vector = candidate;
     }

@@ -229,11 +229,22 @@ private:
     return result;
   }
 
+  /// The layout of a weight whose gradient `terms` are made of, if each of its blocks stays in one core's cache.
+  const Layout *smallBlocksUnder(const Value &terms) {
+    constexpr int64_t MaxBlockElements = 256 << 10;
+    std::optional<Demand> demand = isElementwise(terms.primitive()) ? demandOn(*terms.node()->input(0)) : std::nullopt;
+    const Layout *layout = demand ? demand->exact : nullptr;
+    return layout && layout->block && layout->blockStride <= MaxBlockElements ? layout : nullptr;
+  }
+
   std::optional<Val> followOperand(Val result) {
     const Node &node = *result.value()->node();
     Value &x = *node.input(0);
     Ints order = orderOf(x.type.sizes(), settle(x));
     const auto *outermost = llvm::find_if(order, [&](int64_t axis) { return x.type.sizes()[axis] > 1; });
+    if (const Layout *weight = node.primitive() == Primitive::Reduce ? smallBlocksUnder(x) : nullptr)
+      if (std::optional<Val> split = splitReduction(result, weight->blockAxis, order, weight->block))
+        return split;
     if (node.primitive() == Primitive::Reduce && outermost != order.end())
       if (std::optional<Val> split = splitReduction(result, *outermost, order))
         return split;
@@ -272,8 +283,7 @@ private:
     // Blocks serve a tile; where both operands run along the lanes they would only cut that loop in two.
     if (other.sizes[vectorAxis] == 1 && sizes[innermost] > width && sizes[innermost] % width == 0 &&
         sizes[innermost] == own.sizes[vectorAxis]) {
-      sizes[innermost] = width;
-      layout = {denseStrides(sizes, order), innermost, width, product(sizes)};
+      layout = blockedLayout(sizes, order, width);
     }
     *stateOf(baseOf(weight)) = layout;
   }
@@ -292,6 +302,16 @@ private:
     Arg::List args = x.builder().argumentsOf(view);
     args[0] = changeBase(x.input(0), change);
     return *x.builder().apply(*view.op(), args).val();
+  }
+
+  /// A product and its weight's gradient share the one wide copy.
+  Val widenBase(Val x) {
+    return changeBase(x, [&](Val base) {
+      Value *&wide = widened[{base.value(), x.builder().cursor.block}];
+      if (!wide)
+        wide = widen(base).value();
+      return x.builder()[wide];
+    });
   }
 
   /// The same windows over a copy of their base in which the axis that has `stride` is innermost.
@@ -343,7 +363,7 @@ private:
       a = copyWith(a, order);
       return;
     }
-    a = changeBase(a, widen);
+    a = widenBase(a);
     b = widen(b);
   }
 
@@ -374,7 +394,7 @@ private:
     bool isTiled = vectorAxis >= 0 && left.sizes[vectorAxis] == 1 && product(sizes) > sizes[vectorAxis];
     if (isLowPrecision(a.dtype()) && isTiled && right.isWindowed) {
       // Packing would convert each element once for every window that has it.
-      a = changeBase(a, widen);
+      a = widenBase(a);
       b = changeBase(
           b, [&](Val base) { return copyWith(widen(base), orderOf(base.type().sizes(), strides(*base.value()))); });
     } else if (isLowPrecision(a.dtype()) && isTiled) {
@@ -399,6 +419,7 @@ private:
   const Target &target;
   StateLayouts &state;
   llvm::DenseMap<const Value *, Path> paths;
+  llvm::DenseMap<std::pair<const Value *, const Block *>, Value *> widened;
 };
 
 } // namespace

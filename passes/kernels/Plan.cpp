@@ -32,10 +32,14 @@ public:
     for (auto [number, value] : llvm::enumerate(body.results()))
       addBuffer(*value, Buffer::Result, number);
     Messages messages(plan, body);
-    messages.addBuffers(nested);
+    messages.addBuffers(ownLayouts);
+    for (const Node &node : body.nodes())
+      if (node.primitive() == Primitive::Write)
+        blockGradients(*node.input(0), *node.input(1)->node());
     for (const Node &node : llvm::reverse(body.nodes()))
       if (node.primitive() == Primitive::Kernel && node.outputs().size() == 1)
         nestParts(node);
+
     for (const Node &node : body.nodes())
       if (node.primitive() == Primitive::Kernel && !messages.addLaunches(node))
         addKernel(node);
@@ -62,7 +66,7 @@ private:
   Layout layoutOf(const Value &value) const {
     if (const Value *destination = destinations.lookup(&value))
       return layoutOf(*destination);
-    if (auto found = nested.find(&value); found != nested.end())
+    if (auto found = ownLayouts.find(&value); found != ownLayouts.end())
       return found->second;
     bool isGraphInput = !value.node() && !value.block()->parent();
     auto stored = isGraphInput ? state.find(value.name) : state.end();
@@ -82,10 +86,28 @@ private:
       return;
     addBuffer(whole, Buffer::Arena, 0);
     int buffer = plan.bufferOf[&whole];
-    for (NestedPart &part : findNestedParts(kernel, layoutOf(whole),
-                                            plan.buffers[buffer].place == Buffer::Result && !nested.contains(&whole)))
+    for (NestedPart &part : findNestedParts(
+             kernel, layoutOf(whole), plan.buffers[buffer].place == Buffer::Result && !ownLayouts.contains(&whole)))
       if (!destinations.contains(part.part) && plan.bufferOf.try_emplace(part.part, buffer).second)
-        nested[part.part] = std::move(part.layout);
+        ownLayouts[part.part] = std::move(part.layout);
+  }
+
+  /// A gradient that waits for its update lies in its weight's blocks, so that one thread sums a block and updates it.
+  void blockGradients(const Value &weight, const Node &update) {
+    Layout blocks = layoutOf(weight);
+    if (!blocks.block)
+      return;
+    for (const Value *operand : update.capturedValues()) {
+      if (operand->block() != &body || plan.bufferOf.contains(operand) || destinations.contains(operand) ||
+          llvm::none_of(operand->node()->blocks()[0]->nodes(),
+                        [](const Node &node) { return node.primitive() == Primitive::Contract; }))
+        continue;
+      Ints sizes(operand->type.sizes()), order = orderOf(sizes, stridesOf(*operand));
+      llvm::stable_sort(order, [&](int64_t a, int64_t b) { return sizes[a] == 1 && sizes[b] > 1; });
+      if (product(sizes) == product(weight.type.sizes()) &&
+          sizes[order.back()] == weight.type.sizes()[blocks.blockAxis])
+        ownLayouts[operand] = blockedLayout(sizes, order, blocks.block);
+    }
   }
 
   void addKernel(const Node &kernel) {
@@ -148,7 +170,8 @@ private:
   const StateLayouts &state;
   Plan plan;
   llvm::DenseMap<const Value *, const Value *> destinations;
-  llvm::DenseMap<const Value *, Layout> nested;
+  /// Those that strides cannot state.
+  llvm::DenseMap<const Value *, Layout> ownLayouts;
   llvm::DenseMap<const Value *, SmallVector<int, 2>> readers, writers;
   llvm::DenseMap<const Node *, int> reports;
   SmallVector<int> checkLaunches;

@@ -10,8 +10,9 @@ struct Buffer {
     Captured, ///< The region's captured value number `offset`.
     Result,   ///< The region's result number `offset`.
     Arena,
-    Share, ///< Each thread's scratch, which holds that thread's parts.
-    Chunk, ///< The same, for only the parts that the thread is working on.
+    Share,   ///< Each thread's scratch, which holds that thread's parts.
+    Chunk,   ///< The same, for only the parts that the thread is working on.
+    Replica, ///< The same, and each thread makes all of it for itself.
   };
   Place place = Arena;
   int64_t offset = 0;

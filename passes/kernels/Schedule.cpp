@@ -1,5 +1,7 @@
 #include "passes/kernels/Schedule.h"
 
+#include "passes/kernels/Replicas.h"
+
 #include "llvm/Support/MathExtras.h"
 
 #include <cmath>
@@ -75,16 +77,17 @@ Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
 
 class Scheduler {
 public:
-  Scheduler(Plan &plan, unsigned threads) : plan(plan) {
+  Scheduler(Plan &plan, const Precedence &order, unsigned threads) : plan(plan), order(order) {
     llvm::DenseMap<const Value *, int> readers;
     for (const Launch &launch : plan.launches)
       if (launch.stage.tile && launch.stage.kind != Stage::Pack)
         ++readers[factorOf(launch.stage).value];
     for (const Launch &launch : plan.launches)
       alone.push_back(partition(launch.stage, threads, launch.stage.tile ? readers[factorOf(launch.stage).value] : 0));
+    replicateCheapMaps(plan, alone);
   }
 
-  void run(const Precedence &order) {
+  void run() {
     std::vector<size_t> waiting;
     SmallVector<int> idle;
     auto release = [&](int launch) {
@@ -159,7 +162,8 @@ private:
     const Launch &placed = plan.launches[launch];
     plan.groups.back().launches.push_back(launch);
     for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
-      note(accesses[buffer], {static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.isRowLocal});
+      if (plan.buffers[buffer].place != Buffer::Replica)
+        note(accesses[buffer], {static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.isRowLocal});
     hasPendingCheck |= placed.stage.kind == Stage::Check;
     isStateChanged |= changesState(launch);
     return launch;
@@ -194,7 +198,8 @@ private:
     const Group &last = plan.groups.back(), &own = alone[launch];
     const Stage &stage = plan.launches[launch].stage, &first = plan.launches[last.launches[0]].stage;
     if (stage.leading() < 0 || first.leading() < 0 || first.kind == Stage::Pack || !last.isAligned ||
-        last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads || !sharesRows(launch))
+        last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads ||
+        !(sharesRows(launch) || leadsBackToRows(launch)))
       return std::nullopt;
     Group joined{.parts = std::gcd(last.parts, stage.extent(stage.leading())), .rowThreads = last.rowThreads};
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
@@ -222,6 +227,12 @@ private:
         if (found->second.back().group + 1 == plan.groups.size() && found->second.back().isRowLocal)
           return true;
     return false;
+  }
+
+  /// Or if it stands between the group and a launch that does.
+  bool leadsBackToRows(int launch) const {
+    ArrayRef<int> followers = order.after(launch);
+    return !plan.launches[launch].stage.tile && followers.size() == 1 && sharesRows(followers[0]);
   }
 
   int64_t chunkOf(const Group &group) const {
@@ -255,6 +266,7 @@ private:
   }
 
   Plan &plan;
+  const Precedence &order;
   std::vector<Group> alone;
   std::set<int> ready;
   /// Since the last barrier, by buffer.
@@ -265,6 +277,6 @@ private:
 
 } // namespace
 
-void schedule(Plan &plan, const Precedence &order, unsigned threads) { Scheduler(plan, threads).run(order); }
+void schedule(Plan &plan, const Precedence &order, unsigned threads) { Scheduler(plan, order, threads).run(); }
 
 } // namespace gradus

@@ -15,7 +15,7 @@ static int64_t storedElements(const Value *operand) {
 }
 
 /// With parts, each thread reads only the rows that it made itself, and just the partial results pass between cores.
-static int64_t countParts(const Node &node, int64_t axis) {
+static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   // Enough parts for a large machine, while writing and adding them stays a small share of the work.
   constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3;
   int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 128 : 32;
@@ -29,18 +29,19 @@ static int64_t countParts(const Node &node, int64_t axis) {
     return 1;
   int64_t most = std::min({MaxParts, terms / minTermsInPart, operands / results / OperandsPerPartial});
   // The parts must divide the axis, and share out evenly.
+  int64_t units = sizes[axis] / granule;
   for (int64_t parts = most; parts > 1; --parts)
-    if (sizes[axis] % parts == 0 && (parts % 2 == 0 || (sizes[axis] % 2 && parts >= 5)))
+    if (units % parts == 0 && (parts % 2 == 0 || (units % 2 && parts >= 5)))
       return parts;
   // An axis that nothing else divides is still worth its shorter parts.
-  bool fits = sizes[axis] <= std::min({MaxParts, 2 * terms / minTermsInPart, operands / results / OperandsPerPartial});
-  return most >= 5 && fits ? sizes[axis] : 1;
+  bool fits = units <= std::min({MaxParts, 2 * terms / minTermsInPart, operands / results / OperandsPerPartial});
+  return most >= 5 && fits ? units : 1;
 }
 
-std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> order) {
+std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> order, int64_t granule) {
   const Node &node = *result.value()->node();
   Ints axes = node.intsAttribute("axes");
-  int64_t parts = llvm::is_contained(axes, axis) ? countParts(node, axis) : 1;
+  int64_t parts = llvm::is_contained(axes, axis) ? countParts(node, axis, granule) : 1;
   if (parts <= 1 || result.rank() == MaxRank)
     return std::nullopt;
 

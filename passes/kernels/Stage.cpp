@@ -143,6 +143,7 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))
     out << "\n  s" << number << ": " << slot.dtype << (slot.isLarge() ? " large" : "")
+        << (slot.bypassesCache ? " uncached" : "")
         << (slot.readAhead ? gradus::format(" ahead {0} of {1}", slot.readAhead, slot.span) : "");
   for (auto [number, atom] : llvm::enumerate(stage.atoms)) {
     out << "\n  i" << number << " in [" << atom.range.low << ", " << atom.range.high << ']';

@@ -91,6 +91,9 @@ struct Slot {
   /// How far ahead of its use the stage asks for the slot, from front to back; 0 if it does not.
   int64_t readAhead = 0;
 
+  /// Written past the caches, which could not hold it until it is read.
+  bool bypassesCache = false;
+
   int64_t bytes() const { return span * byteSize(dtype); }
   /// Too large to expect in a core's own cache, and so worth prefetching.
   bool isLarge() const { return bytes() >= 128 << 10; }

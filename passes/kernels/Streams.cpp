@@ -1,9 +1,16 @@
 #include "passes/kernels/Streams.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace gradus {
+namespace {
+
+constexpr int64_t MinStreamBytes = 2 << 20, Lead = 8 << 10, MaxReadAhead = 256 << 10;
+/// As much as the last cache of most processors holds.
+constexpr int64_t MinUncachedBytes = 32 << 20;
 
 /// The bytes of a slot that a stage has in use at once.
-static int64_t bytesInUse(const Stage &stage, int slot) {
+int64_t bytesInUse(const Stage &stage, int slot) {
   int64_t reach = 0;
   for (const Expr &expr : stage.exprs)
     if (expr.kind == Expr::Load && expr.source == slot) {
@@ -21,21 +28,81 @@ static int64_t bytesInUse(const Stage &stage, int slot) {
   return reach * byteSize(stage.slots[slot].dtype);
 }
 
+bool isStream(const Slot &slot, const Buffer &buffer) {
+  return slot.isRowLocal && !slot.bypassesCache && slot.bytes() >= MinStreamBytes && buffer.place != Buffer::Chunk;
+}
+
+bool canReadAhead(const Stage &stage) {
+  return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && !stage.tile && !stage.transform &&
+         stage.transposed < 0 && !stage.rows.empty() && stage.vector >= 0;
+}
+
+void bypassCaches(Plan &plan, const Group &group) {
+  llvm::SmallDenseMap<int, int> uses;
+  for (int launch : group.launches)
+    for (int buffer : plan.launches[launch].buffers)
+      ++uses[buffer];
+  for (int number : group.launches) {
+    Launch &launch = plan.launches[number];
+    if (launch.stage.tile || launch.stage.kind == Stage::Scatter)
+      continue;
+    for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers))
+      slot.bypassesCache = slot.isWritten && slot.bytes() >= MinUncachedBytes && uses[buffer] == 1 &&
+                           plan.buffers[buffer].place != Buffer::Chunk && !plan.buffers[buffer].isInMessage;
+  }
+}
+
+/// A stage with windows or sweeps asks for its own buffers.
+void foreseeJumps(Plan &plan, Launch &launch) {
+  Stage &stage = launch.stage;
+  bool takesWindows = !stage.unrolled.empty() && stage.extent(stage.inner) <= MaxBlockedTaps * MaxBlockedTaps;
+  if (!canReadAhead(stage) || !stage.hasColumns() || !(stage.sweep || takesWindows))
+    return;
+  for (auto [index, slot, buffer] : llvm::enumerate(stage.slots, launch.buffers))
+    if (isStream(slot, plan.buffers[buffer]))
+      if (int64_t distance = bytesInUse(stage, index) + Lead; distance <= MaxReadAhead)
+        slot.readAhead = distance;
+}
+
+/// The memory would rest while a group computes on a chunk that it has. So its longest stages ask for the next chunk.
+void fetchNextChunk(Plan &plan, const Group &group) {
+  SmallVector<std::pair<Launch *, double>> hosts; // With the cycles that they have to spare.
+  llvm::SmallMapVector<int, Slot, 8> streams;
+  for (int number : group.launches) {
+    Launch &launch = plan.launches[number];
+    if (launch.stage.tile)
+      return;
+    if (canReadAhead(launch.stage))
+      hosts.emplace_back(&launch, launch.stage.cycles);
+    for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers))
+      if (isStream(slot, plan.buffers[buffer]))
+        streams.try_emplace(buffer, slot);
+  }
+  for (auto &[buffer, slot] : streams) {
+    int64_t chunkBytes = slot.bytes() / group.parts * group.chunk;
+    if (hosts.empty() || slot.readAhead || chunkBytes > MaxReadAhead / 4)
+      continue;
+    constexpr double CyclesPerByte = 0.08;
+    auto &[host, spare] = *llvm::max_element(hosts, llvm::less_second());
+    spare -= CyclesPerByte * slot.bytes();
+    slot.readAhead = std::max(chunkBytes, Lead);
+    host->stage.slots.push_back(slot);
+    host->buffers.push_back(buffer);
+  }
+}
+
+} // namespace
+
 void chooseStreams(Plan &plan) {
-  constexpr int64_t MinBytes = 2 << 20, Lead = 8 << 10, MaxReadAhead = 256 << 10;
-  for (const Group &group : plan.groups)
-    for (int number : group.launches) {
-      Launch &launch = plan.launches[number];
-      Stage &stage = launch.stage;
-      bool takesWindows = !stage.unrolled.empty() && stage.extent(stage.inner) <= MaxBlockedTaps * MaxBlockedTaps;
-      if (stage.transform || stage.rows.empty() || !stage.hasColumns() || group.columnThreads > 1 ||
-          !(stage.sweep || takesWindows))
-        continue;
-      for (auto [index, slot, buffer] : llvm::enumerate(stage.slots, launch.buffers))
-        if (slot.isRowLocal && slot.bytes() >= MinBytes && plan.buffers[buffer].place != Buffer::Chunk)
-          if (int64_t distance = bytesInUse(stage, index) + Lead; distance <= MaxReadAhead)
-            slot.readAhead = distance;
-    }
+  for (const Group &group : plan.groups) {
+    bypassCaches(plan, group);
+    if (group.columnThreads > 1)
+      continue;
+    for (int launch : group.launches)
+      foreseeJumps(plan, plan.launches[launch]);
+    if (group.launches.size() > 1 && group.chunk < group.share())
+      fetchNextChunk(plan, group);
+  }
 }
 
 } // namespace gradus

@@ -4,7 +4,8 @@
 
 namespace gradus {
 
-/// Sets `Slot::readAhead` where a stage goes through a large buffer with jumps that the processor does not foresee.
+/// Decides how large buffers go through the caches: `Slot::bypassesCache`, and `Slot::readAhead` where the processor
+/// would not fetch in time. A stage may get slots that it only asks for, on behalf of others in its group.
 void chooseStreams(Plan &plan);
 
 } // namespace gradus

@@ -19,6 +19,11 @@ bool Layout::isRowMajor(ArrayRef<int64_t> sizes) const {
   return !block && Runs(sizes, strides) == Runs(sizes, rowMajorStrides(sizes));
 }
 
+Layout blockedLayout(Ints sizes, ArrayRef<int64_t> order, int64_t block) {
+  sizes[order.back()] = block;
+  return {denseStrides(sizes, order), order.back(), block, product(sizes)};
+}
+
 Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
   Ints order = range(sizes.size()), places = order;
   llvm::erase_if(places, [&](int64_t axis) { return sizes[axis] == 1 || strides[axis] == 0; });

@@ -20,6 +20,9 @@ struct Layout {
   bool isRowMajor(ArrayRef<int64_t> sizes) const;
 };
 
+/// The axes lie in `order`, and the last of them is cut into blocks that lie one after the other.
+Layout blockedLayout(Ints sizes, ArrayRef<int64_t> order, int64_t block);
+
 /// The axes from outermost to innermost. One that has size 1 or stride 0 keeps its place.
 Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides);
 /// The axis with the least stride, among those that have several elements in memory; -1 if there is none.

@@ -21,6 +21,7 @@ struct Target {
   unsigned threads = 1;
 
   int64_t lanes(DType dtype = DType::Float) const { return vectorBytes / byteSize(computeType(dtype)); }
+  bool hasMaskRegisters() const { return vectorBytes >= 64; }
   /// The vectors across a product's register tile. With six rows they fill three quarters of the registers.
   int64_t tileVectors() const { return vectorRegisters / 8; }
 };

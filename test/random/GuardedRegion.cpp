@@ -11,7 +11,7 @@ namespace {
 thread_local std::optional<Edge> guardedEdge; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
 bool isExternal(const Buffer &buffer) { return buffer.place == Buffer::Captured || buffer.place == Buffer::Result; }
-bool isPerThread(const Buffer &buffer) { return buffer.place == Buffer::Share || buffer.place == Buffer::Chunk; }
+bool isPerThread(const Buffer &buffer) { return buffer.place >= Buffer::Share; }
 
 class GuardedRegion : public Region {
 public:

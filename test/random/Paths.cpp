@@ -93,6 +93,10 @@ constexpr Path Paths[] = {
      }},
     {"group in chunks", anyGroup<[](const Group &g) { return g.launches.size() > 1 && g.chunk < g.share(); }>},
     {"buffer of one chunk", hasPartOfBuffer<Buffer::Chunk>},
+    {"buffer that each thread makes",
+     [](const Plan &plan) {
+       return llvm::is_contained(llvm::map_range(plan.buffers, std::mem_fn(&Buffer::place)), Buffer::Replica);
+     }},
     {"buffer of one thread's share", hasPartOfBuffer<Buffer::Share>},
     {"five threads at work", anyGroup<[](const Group &g) { return g.threads() == 5; }>},
     {"threads across columns", anyGroup<[](const Group &g) { return g.columnThreads > 1; }>},

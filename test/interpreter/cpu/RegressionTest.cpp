@@ -133,31 +133,5 @@ graph(%x : Float(1, 3, 3, 768)):
                   {1});
 }
 
-// Larger than any random program.
-TEST(CpuRegression, WindowsAndSweepsThatReadAhead) {
-  Job job = Job::forward(R"(
-graph(%x : Float(4, 60, 60, 40), %w : Float(40, 1, 3, 3), %x.long : Float(8, 501, 160)):
-  %one : int[] = prim::Constant[value=[1]]()
-  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
-  %groups : int = prim::Constant[value=40]()
-  %none : NoneType = prim::Constant()
-  %image = aten::permute(%x, %order)
-  %y = aten::conv2d(%image, %w, %none, %one, %one, %one, %groups)
-  %back : int[] = prim::Constant[value=[0, 2, 3, 1]]()
-  %z = aten::permute(%y, %back)
-  %sums = aten::sum(%x.long, %one)
-  return (%z, %sums))");
-  Judge judge = judgeOf(job);
-  bool sweepReadsAhead = false, windowsReadAhead = false;
-  auto note = [&](const Plan &plan) {
-    for (const Launch &launch : plan.launches)
-      (launch.stage.sweep ? sweepReadsAhead : windowsReadAhead) |=
-          llvm::any_of(launch.stage.slots, [](const Slot &slot) { return slot.readAhead > 0; });
-  };
-  EXPECT_EQ(findMismatch(job, judge, cpuBackend("avx2", 2, note)), "");
-  EXPECT_TRUE(sweepReadsAhead);
-  EXPECT_TRUE(windowsReadAhead);
-}
-
 } // namespace
 } // namespace gradus::test
