@@ -2,12 +2,13 @@
 """Times gradus-train up to its first step on models of N and of 10 N layers, and prints how time and memory grow.
 
 The layers are narrow, so that nearly all the time is the compiler's. The kernel cache is empty, and the optimizer is
-Adam. Exits 1 if time or memory grows by more than --at-most.
+Adam. Exits 1 if time or memory grows by more than --at-most. `gradus-opt --time-passes` tells which pass it is.
 """
 
 import argparse
 import json
 import math
+import re
 import struct
 import sys
 import tempfile
@@ -18,7 +19,13 @@ from pathlib import Path
 from contestants import execute
 
 BATCH, WIDTH, SIDE = 4, 16, 6
-VARIANTS = {"plain": [], "clip": ["--clip-grad-norm=1"], "fp16": ["--precision=fp16"]}
+VARIANTS = {
+    "plain": [],
+    "clip": ["--clip-grad-norm=1"],
+    "bf16": ["--precision=bf16"],
+    "fp16": ["--precision=fp16"],
+    "cuda": ["--backend=cuda", "--emit-ptx={folder}/ptx"],
+}
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -118,6 +125,20 @@ def tables(m: Model, layers: int) -> str:
     return x
 
 
+def branches(m: Model, layers: int) -> str:
+    """Each layer lies in a branch of the one before."""
+    x, weight, outer = m.tensor(BATCH, WIDTH, file="data"), m.tensor(WIDTH), []
+    for _ in range(layers):
+        x = m.call("tanh", m.call("mul", x, weight))
+        condition = m.node(f"aten::Bool({m.call('ge', m.call('sum', x), 0.0)})", "bool")
+        outer.append((m.node(f"prim::If({condition})"), x))
+        m.lines.append("block0():\n")
+    for result, otherwise in reversed(outer):
+        m.lines.append(f"-> ({x})\nblock1():\n-> ({otherwise})\n")
+        x = m.call("sin", result)
+    return x
+
+
 # With the layers of the smaller size.
 MODELS: dict[str, tuple[Callable[[Model, int], str], int]] = {
     "mlp": (mlp, 300),
@@ -125,18 +146,32 @@ MODELS: dict[str, tuple[Callable[[Model, int], str], int]] = {
     "transformer": (transformer, 20),
     "recurrence": (recurrence, 300),
     "tables": (tables, 200),
+    "branches": (branches, 25),
 }
+# Their gradients have that many nodes.
+QUADRATIC = {"branches"}
 
 
-def measure(tools: Path, name: str, layers: int, flags: list[str]) -> tuple[float, float]:
-    """Returns the processor's seconds and the peak memory in MB."""
-    with tempfile.TemporaryDirectory() as folder:
-        model = Model()
-        model.write(Path(folder), MODELS[name][0](model, layers))
-        command = [str(tools / "gradus-train"), f"{folder}/graph.ir", "--optimizer=adam", f"--batch-size={BATCH}"]
-        command += [f"--{file}={folder}/{file}.safetensors" for file in model.files]
-        finished = execute([*command, "--steps=1", "--threads=1", *flags], GRADUS_CACHE_DIR=folder)
-        return finished.cpu_s, finished.peak_mb
+def command_for(tools: Path, name: str, layers: int, variant: str, folder: str) -> list[str]:
+    """Also writes the files that it reads."""
+    model = Model()
+    model.write(Path(folder), MODELS[name][0](model, layers))
+    command = [str(tools / "gradus-train"), f"{folder}/graph.ir", "--optimizer=adam", f"--batch-size={BATCH}"]
+    command += [f"--{file}={folder}/{file}.safetensors" for file in model.files]
+    return [*command, "--steps=1", "--threads=1", *(flag.format(folder=folder) for flag in VARIANTS[variant])]
+
+
+def time_and_memory(command: list[str], folder: str) -> dict[str, float]:
+    finished = execute(command, GRADUS_CACHE_DIR=folder)
+    return {"s": finished.cpu_s, "MB": finished.peak_mb}
+
+
+def instructions(command: list[str], folder: str) -> dict[str, float]:
+    """The first run fills the kernel cache, for the processor that Valgrind pretends to be."""
+    valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={folder}/counts"]
+    _, warm = (execute([*valgrind, *command], GRADUS_CACHE_DIR=folder) for _ in range(2))
+    [count] = re.findall(r"I +refs: +([\d,]+)", warm.err)
+    return {"million instructions": int(count.replace(",", "")) / 1e6}
 
 
 def main() -> int:
@@ -146,20 +181,23 @@ def main() -> int:
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of layers")
     parser.add_argument("--at-most", type=float, default=20.0)
+    parser.add_argument("--instructions", action="store_true", help="count them with Valgrind, with a warm cache")
     args = parser.parse_args()
 
-    print("| model | variant | layers | seconds | MB |\n| --- | --- | --- | --- | --- |")
+    def measure(name: str, layers: int, variant: str) -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as folder:
+            command = command_for(args.bin, name, layers, variant, folder)
+            return (instructions if args.instructions else time_and_memory)(command, folder)
+
     worst = 0.0
     for name in args.models:
         layers = math.ceil(MODELS[name][1] * args.scale)
         for variant in args.variants:
-            (few_s, few_mb), (many_s, many_mb) = (
-                measure(args.bin, name, count, VARIANTS[variant]) for count in (layers, 10 * layers)
-            )
-            worst = max(worst, many_s / few_s, many_mb / few_mb)
-            seconds = f"{few_s:.2f}, {many_s:.2f} ({many_s / few_s:.1f}x)"
-            memory = f"{few_mb:.0f}, {many_mb:.0f} ({many_mb / few_mb:.1f}x)"
-            print(f"| {name} | {variant} | {layers:,}, {10 * layers:,} | {seconds} | {memory} |", flush=True)
+            few, many = (measure(name, count, variant) for count in (layers, 10 * layers))
+            ratios = {unit: many[unit] / few[unit] for unit in few}
+            worst = max(worst, max(ratios.values()) / (10 if name in QUADRATIC else 1))
+            cells = (f"{few[unit]:.4g}, {many[unit]:.4g} {unit} ({ratio:.1f}x)" for unit, ratio in ratios.items())
+            print(f"{name}, {variant}, {layers} and {10 * layers} layers: {'; '.join(cells)}", flush=True)
     return int(worst > args.at_most)
 
 
