@@ -42,7 +42,7 @@ void prefetchLookups(Scope scope, int variable, Register position, Register end,
   for (int inner : stage.inner)
     unknown |= inner != variable && firstColumn ? only(inner) : 0;
   auto isLookup = [&](int slot, const Index &index) {
-    return stage.slots[slot].isLarge() && stage.strideOf(index, stage.vector) == 1 &&
+    return stage.slots[slot].isHuge() && stage.strideOf(index, stage.vector) == 1 &&
            !(stage.variablesOf(index) & unknown) && llvm::any_of(index.terms(), [&](Index::Term term) {
              return stage.atoms[term.atom].kind == Atom::Data && stage.atoms[term.atom].variables & only(variable);
            });

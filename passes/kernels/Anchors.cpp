@@ -56,13 +56,18 @@ bool mergesAxes(const Node &reshape) {
   return axesOf(reshape.output()) < axesOf(reshape.input(0));
 }
 
+const Value &underViews(const Value &value) {
+  const Value *base = &value;
+  while (isView(base->primitive()))
+    base = base->node()->input(0);
+  return *base;
+}
+
 bool convertsWhilePacking(const Node &node) {
   if (node.primitive() != Primitive::Convert || !isFloating(node.input(0)->type.dtype()))
     return false;
-  const Value *base = node.input(0);
-  while (isView(base->primitive()))
-    base = base->node()->input(0);
-  return !base->node() || byteSize(node.output()->type.dtype()) > byteSize(base->type.dtype());
+  const Value &base = underViews(*node.input(0));
+  return !base.node() || byteSize(node.output()->type.dtype()) > byteSize(base.type.dtype());
 }
 
 int operationsOf(Primitive primitive) {
@@ -116,8 +121,9 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
       bool isOnlyReader = allReaders[input].count == 1 || isView(node->primitive());
       if (auto found = inlined.find(input); found != inlined.end()) {
         const Cost &part = found->second;
-        // A scatter that is done in place must not read its base while it runs.
-        if (part.gathers && node->primitive() == Primitive::Scatter && input != node->input(0))
+        // A scatter into the state can be done in place only if it does not read its base while it runs.
+        if (part.gathers && node->primitive() == Primitive::Scatter && input != node->input(0) &&
+            !underViews(*node->input(0)).node())
           anchors.insert(input);
 
         if (node->primitive() == Primitive::Pad && part.divides) {

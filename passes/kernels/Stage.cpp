@@ -142,7 +142,10 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   if (stage.kind == Stage::Check)
     printList(out, "checks", {stage.condition, stage.offender});
   for (auto [number, slot] : llvm::enumerate(stage.slots))
-    out << "\n  s" << number << ": " << slot.dtype << (slot.isLarge() ? " large" : "")
+    out << "\n  s" << number << ": " << slot.dtype
+        << (slot.isHuge()    ? " huge"
+            : slot.isLarge() ? " large"
+                             : "")
         << (slot.bypassesCache ? " uncached" : "")
         << (slot.readAhead ? gradus::format(" ahead {0} of {1}", slot.readAhead, slot.span) : "");
   for (auto [number, atom] : llvm::enumerate(stage.atoms)) {

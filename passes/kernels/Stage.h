@@ -97,6 +97,8 @@ struct Slot {
   int64_t bytes() const { return span * byteSize(dtype); }
   /// Too large to expect in a core's own cache, and so worth prefetching.
   bool isLarge() const { return bytes() >= 128 << 10; }
+  /// Too large to stay in that cache even if nothing else were there.
+  bool isHuge() const { return bytes() >= 2 << 20; }
 };
 
 /// The register tile of a product: `term` is broadcast along `rows.back()`, `factor` is loaded along `vector`.

@@ -5,7 +5,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t MinStreamBytes = 2 << 20, Lead = 8 << 10, MaxReadAhead = 256 << 10;
+constexpr int64_t Lead = 8 << 10, MaxReadAhead = 256 << 10;
 /// As much as the last cache of most processors holds.
 constexpr int64_t MinUncachedBytes = 32 << 20;
 
@@ -29,7 +29,7 @@ int64_t bytesInUse(const Stage &stage, int slot) {
 }
 
 bool isStream(const Slot &slot, const Buffer &buffer) {
-  return slot.isRowLocal && !slot.bypassesCache && slot.bytes() >= MinStreamBytes && buffer.place != Buffer::Chunk;
+  return slot.isRowLocal && !slot.bypassesCache && slot.isHuge() && buffer.place != Buffer::Chunk;
 }
 
 bool canReadAhead(const Stage &stage) {

@@ -55,10 +55,10 @@ graph(%x : Float(530, 1001)):
 TEST(CpuStreams, LookingAheadForRowsStaysInsideTheIndices) {
   for (StringRef tiles : {"avx2", "avx512"})
     stagesOfAgreeingRun(R"(
-graph(%w : Float(1000, 40), %x_of1000 : Long(301), %x : Float(301, 40)):
+graph(%w : Float(14000, 40), %x_of14000 : Long(301), %x : Float(301, 40)):
   %zero : int = prim::Constant[value=0]()
-  %rows = aten::index_select(%w, %zero, %x_of1000)
-  %sums = aten::index_add(%w, %zero, %x_of1000, %x)
+  %rows = aten::index_select(%w, %zero, %x_of14000)
+  %sums = aten::index_add(%w, %zero, %x_of14000, %x)
   return (%rows, %sums))",
                         tiles);
 }
