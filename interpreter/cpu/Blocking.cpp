@@ -13,7 +13,7 @@ Blocking::Blocking(const Stage &stage)
   // A matrix unit is done with so little too soon, and reads from the second level instead.
   const int64_t matrixPairs = stage.tile->matrixPairs;
   const int64_t blockBytes = (matrixPairs ? 128 : stage.lanes * stage.tile->vectors >= 32 ? 24 : 16) << 10;
-  constexpr int64_t MaxRows = 512, MinRowsToBlock = 24;
+  constexpr int64_t MaxRows = 512, MinRowsToBlock = 18;
 
   DType dtype = stage.accumulators[0].dtype;
   int outer = stage.inner.front();

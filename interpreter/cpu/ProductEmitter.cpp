@@ -36,6 +36,11 @@ public:
     for (int64_t height = llvm::bit_floor<uint64_t>((heights.empty() ? stage.tile->height : heights.back()) - 1);
          height; height /= 2)
       heights.push_back(height);
+    // Short runs of rows end alike again and again, so their rest gets a tile of its own.
+    if (int64_t rest = stage.extent(row) % stage.tile->height; stage.rows.size() > 1 &&
+                                                               stage.extent(row) < 8 * stage.tile->height && rest &&
+                                                               !llvm::is_contained(heights, rest))
+      heights.insert(llvm::lower_bound(heights, rest, std::greater()), rest);
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
     for (int64_t height : heights) {
       lastTiles.push_back(&emitTile(module, stage, blocking, machine, height, panels.lastWidth));

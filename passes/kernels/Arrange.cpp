@@ -201,6 +201,9 @@ bool tryTile(Stage &stage, const Target &target) {
   llvm::copy_if(stage.rows, std::back_inserter(stage.panels), isPanel);
   llvm::erase_if(stage.rows, isPanel);
   moveToBack(stage.rows, row);
+  // All the rows that use one piece of the second operand come together.
+  std::stable_partition(stage.rows.begin() + 1, stage.rows.end(),
+                        [&](int variable) { return factor.variables & only(variable); });
   stage.tile->isPacked = needsPacking(stage);
   stage.cycles = 1.0 * stage.rowCount() * stage.extent(stage.panels) * vectors * (0.5 * stage.extent(stage.inner) + 2);
   return true;

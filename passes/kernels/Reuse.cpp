@@ -43,8 +43,8 @@ static void unrollRows(Stage &stage, const Target &target) {
     stage.unrolled.insert(stage.unrolled.begin(), row);
     stage.rows.erase(stage.rows.begin() + position);
   }
-  if (stage.extent(stage.unrolled) >= 4)
-    stage.lanes = std::min(stage.lanes, target.lanes());
+  if (int64_t copies = stage.extent(stage.unrolled); copies >= 4)
+    stage.lanes = std::min(stage.lanes, (2 * copies <= room && stage.hasColumns() ? 2 : 1) * target.lanes());
 }
 
 /// Takes several neighbouring windows at once: they share most loads, and only the outer ones can meet the padding.

@@ -5,7 +5,7 @@
 namespace gradus {
 namespace {
 
-constexpr int64_t Lead = 8 << 10, MaxReadAhead = 256 << 10;
+constexpr int64_t JumpLead = 1 << 10, ChunkLead = 8 << 10, MaxReadAhead = 256 << 10;
 /// As much as the last cache of most processors holds.
 constexpr int64_t MinUncachedBytes = 32 << 20;
 
@@ -52,15 +52,15 @@ void bypassCaches(Plan &plan, const Group &group) {
   }
 }
 
-/// A stage with windows or sweeps asks for its own buffers.
+/// A stage with windows or sweeps asks for what it reads.
 void foreseeJumps(Plan &plan, Launch &launch) {
   Stage &stage = launch.stage;
   bool takesWindows = !stage.unrolled.empty() && stage.extent(stage.inner) <= MaxBlockedTaps * MaxBlockedTaps;
   if (!canReadAhead(stage) || !stage.hasColumns() || !(stage.sweep || takesWindows))
     return;
   for (auto [index, slot, buffer] : llvm::enumerate(stage.slots, launch.buffers))
-    if (isStream(slot, plan.buffers[buffer]))
-      if (int64_t distance = bytesInUse(stage, index) + Lead; distance <= MaxReadAhead)
+    if (!slot.isWritten && isStream(slot, plan.buffers[buffer]))
+      if (int64_t distance = bytesInUse(stage, index) + JumpLead; distance <= MaxReadAhead)
         slot.readAhead = distance;
 }
 
@@ -85,7 +85,7 @@ void fetchNextChunk(Plan &plan, const Group &group) {
     constexpr double CyclesPerByte = 0.08;
     auto &[host, spare] = *llvm::max_element(hosts, llvm::less_second());
     spare -= CyclesPerByte * slot.bytes();
-    slot.readAhead = std::max(chunkBytes, Lead);
+    slot.readAhead = std::max(chunkBytes, ChunkLead);
     host->stage.slots.push_back(slot);
     host->buffers.push_back(buffer);
   }
