@@ -23,7 +23,7 @@ Blocking::Blocking(const Stage &stage)
   int64_t bytes = rowBytes;
   for (size_t level = stage.inner.size(); level--;) {
     packedStrides[level] = bytes;
-    bytes *= stage.extent(stage.inner[level]) / (stage.inner[level] == stage.tile->paired ? 2 : 1);
+    bytes *= stage.packedRows(stage.inner[level], stage.extent(stage.inner[level]));
   }
 
   depth = stage.extent(outer);
@@ -37,7 +37,7 @@ Blocking::Blocking(const Stage &stage)
   hasSeveralBlocks = depth < stage.extent(outer);
   maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;
   sumBytes = std::max({maxRows, stage.tile->height, matrixPairs ? 2 * MatrixRows : 0}) * rowBytes;
-  packedBytes = stage.tile->isPacked ? depth / (outer == stage.tile->paired ? 2 : 1) * packedStrides[0] : 0;
+  packedBytes = stage.tile->isPacked ? stage.packedRows(outer, depth) * packedStrides[0] : 0;
 }
 
 int64_t scratchBytes(const Stage &stage) {

@@ -23,7 +23,7 @@ public:
     if (level == contiguousLevel)
       return emitLevel(scope, level + 1, to, pairStart);
     int variable = stage.inner[level];
-    emitFor(ir, ir.getInt64(0), countAt(level), unitOf(variable), [&](Register step) {
+    emitFor(ir, ir.getInt64(0), paddedCountAt(level), unitOf(variable), [&](Register step) {
       Scope inside = scope;
       if (variable != paired)
         inside.bind(variable, valueAt(level, step));
@@ -34,6 +34,14 @@ public:
 private:
   int64_t unitOf(int variable) const { return variable == paired ? 2 : 1; }
   Register countAt(size_t level) const { return level ? ir.getInt64(stage.extent(stage.inner[level])) : block.depth; }
+  bool isPadded(int variable) const { return variable == paired && stage.extent(paired) % stage.tile->pairedMultiple; }
+  Register paddedCountAt(size_t level) const {
+    if (!isPadded(stage.inner[level]))
+      return countAt(level);
+    Register multiple = ir.getInt64(stage.tile->pairedMultiple);
+    Register above = ir.CreateAdd(countAt(level), ir.getInt64(stage.tile->pairedMultiple - 1));
+    return ir.CreateMul(ir.CreateUDiv(above, multiple), multiple);
+  }
   Register valueAt(size_t level, Register step) const { return level ? step : ir.CreateAdd(block.start, step); }
   Register placeAt(size_t level, Register base, Register step) const {
     return ir.CreatePtrAdd(base,
@@ -49,8 +57,12 @@ private:
     Registers halves;
     for (int64_t half : {0, 1}) {
       Scope one = scope;
-      one.bind(paired, ir.CreateAdd(pairStart, ir.getInt64(half)));
-      halves.push_back(ir.CreateBitCast(one.value(factor), lanesOf(ir.getInt32Ty())));
+      Register position = ir.CreateAdd(pairStart, ir.getInt64(half)), last = ir.getInt64(stage.extent(paired) - 1);
+      one.bind(paired, isPadded(paired) ? emitMin(ir, position, last) : position);
+      Register bits = ir.CreateBitCast(one.value(factor), lanesOf(ir.getInt32Ty()));
+      if (isPadded(paired))
+        bits = ir.CreateSelect(ir.CreateICmpSLE(position, last), bits, llvm::Constant::getNullValue(bits->getType()));
+      halves.push_back(bits);
     }
     return ir.CreateOr(ir.CreateLShr(halves[0], 16), halves[1]);
   }
@@ -87,6 +99,9 @@ private:
       Register count = !isCut && (extent % run == 0 || extent < run)
                            ? ir.getInt64(std::min(extent, run))
                            : emitMin(ir, ir.CreateSub(countAt(level), step), ir.getInt64(run));
+      // The lanes past `count` are zeros.
+      Register padded =
+          isPadded(variable) ? emitMin(ir, ir.CreateSub(paddedCountAt(level), step), ir.getInt64(run)) : count;
       auto produce = [&](Register column) {
         Scope lanes = scope;
         lanes.bind(stage.vector, ir.CreateAdd(ir.CreateAdd(block.column, offset), column));
@@ -96,14 +111,14 @@ private:
                    ? values
                    : ir.CreateBitCast(lanes.arithmetic.toMemory(values, DType::BFloat16), lanesOf(ir.getInt32Ty()));
       };
-      emitTranspose(ir, stage.lanes, widthFrom(offset), produce, ir.CreateUDiv(count, ir.getInt64(unit)),
+      emitTranspose(ir, stage.lanes, widthFrom(offset), produce, ir.CreateUDiv(padded, ir.getInt64(unit)),
                     [&](Register row, Register values) {
                       Register place = placeAt(level, to, ir.CreateAdd(step, ir.CreateMul(row, ir.getInt64(unit))));
                       ir.CreateStore(values, columnPlace(place, offset));
                     });
     };
     emitFor(ir, ir.getInt64(0), block.width, stage.lanes, [&](Register offset) {
-      emitFor(ir, ir.getInt64(0), countAt(level), run, [&](Register step) { emitSquare(offset, step); });
+      emitFor(ir, ir.getInt64(0), paddedCountAt(level), run, [&](Register step) { emitSquare(offset, step); });
     });
   }
 

@@ -13,7 +13,12 @@ struct Level {
   int64_t trips;
   int64_t termStride;
   int64_t factorStride;
+  /// The terms after the last whole step of pairs.
+  int64_t tail = 0;
 };
+
+/// Adds one step's products; `tail` is 0 for a whole step.
+using Step = function_ref<void(Register term, Register factor, int64_t tail)>;
 
 class TileEmitter {
 public:
@@ -26,10 +31,12 @@ public:
   }
 
   void emit(Register term, Register factor, Register sums, Register depth, Register addsToSums) {
-
     Register trips = blocking.hasSeveralBlocks
                          ? ir.CreateUDiv(ir.CreateMul(depth, ir.getInt64(levels[0].trips)), ir.getInt64(blocking.depth))
                          : ir.getInt64(levels[0].trips);
+    // Of a single loop's blocks, only the last ends between two steps.
+    if (blocking.hasSeveralBlocks && levels[0].tail)
+      tails = ir.CreateZExt(ir.CreateICmpNE(depth, ir.getInt64(blocking.depth)), ir.getInt64Ty());
     addsToSums = blocking.hasSeveralBlocks ? addsToSums : ir.getFalse();
     if (usesMatrixUnit())
       return emitOnMatrixUnit(trips, term, factor, sums, addsToSums);
@@ -56,24 +63,24 @@ public:
 private:
   void emitSums(Register trips, Register term, Register factor) {
     totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
-    emitLevel(0, trips, term, factor, [&](Register terms, Register factors) { emitStep(terms, factors); });
+    emitLevel(0, trips, term, factor,
+              [&](Register terms, Register factors, int64_t tail) { emitStep(terms, factors, tail); });
   }
 
   void findLevels() {
     for (auto [number, variable] : llvm::enumerate(stage.inner)) {
-      int64_t unit = variable == stage.tile->paired ? 2 : 1;
+      int64_t pairs = variable == stage.tile->paired && usesMatrixUnit() ? stage.tile->matrixPairs : 1;
+      int64_t unit = variable == stage.tile->paired ? 2 * pairs : 1;
       Level level{(number ? stage.extent(variable) : blocking.depth) / unit,
                   blocking.term.index.factorOf(variable) * byteSize(blocking.term.dtype) * unit,
-                  stage.tile->isPacked ? blocking.packedStrides[number]
-                                       : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype)};
-      if (!levels.empty() && levels.back().termStride == level.trips * level.termStride &&
+                  stage.tile->isPacked ? blocking.packedStrides[number] * pairs
+                                       : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype),
+                  stage.extent(variable) % unit};
+      if (!levels.empty() && !level.tail && levels.back().termStride == level.trips * level.termStride &&
           levels.back().factorStride == level.trips * level.factorStride)
         level.trips *= levels.pop_back_val().trips;
       levels.push_back(level);
     }
-    if (int64_t pairs = stage.tile->matrixPairs; usesMatrixUnit())
-      levels.back() = {levels.back().trips / pairs, levels.back().termStride * pairs,
-                       levels.back().factorStride * pairs};
   }
 
   Register advance(Register pointer, int64_t bytes) {
@@ -96,20 +103,35 @@ private:
     return trips * inside <= MaxProducts ? trips : trips % 2 == 0 && 2 * inside <= MaxProducts / 2 ? 2 : 1;
   }
 
-  void emitLevel(size_t number, Register trips, Register term, Register factor,
-                 function_ref<void(Register, Register)> step) {
+  void emitLevel(size_t number, Register trips, Register term, Register factor, Step step) {
     if (number == levels.size())
-      return step(term, factor);
+      return step(term, factor, 0);
     const Level &level = levels[number];
     int64_t copies = unrolling(number);
     Register innerTrips = number + 1 < levels.size() ? ir.getInt64(levels[number + 1].trips) : nullptr;
-    emitFor(ir, ir.getInt64(0), trips, copies, totals, [&](Register trip) {
+    auto placesAt = [&](Register trip) {
       Register termHere = ir.CreatePtrAdd(term, ir.CreateMul(trip, ir.getInt64(level.termStride)));
-      Register factorHere = ir.CreatePtrAdd(factor, ir.CreateMul(trip, ir.getInt64(level.factorStride)));
+      return std::pair(termHere, ir.CreatePtrAdd(factor, ir.CreateMul(trip, ir.getInt64(level.factorStride))));
+    };
+    emitFor(ir, ir.getInt64(0), trips, copies, totals, [&](Register trip) {
+      auto [termHere, factorHere] = placesAt(trip);
       for (int64_t copy = 0; copy < copies; ++copy)
         emitLevel(number + 1, innerTrips, advance(termHere, copy * level.termStride),
                   advance(factorHere, copy * level.factorStride), step);
     });
+    if (level.tail)
+      emitFor(ir, ir.getInt64(0), tails, 1, totals, [&](Register) {
+        auto [termHere, factorHere] = placesAt(trips);
+        step(termHere, factorHere, level.tail);
+      });
+  }
+
+  /// The lanes from `count` on are 0.
+  Register loadFirst(llvm::FixedVectorType *type, Register place, int64_t count) {
+    SmallVector<llvm::Constant *> mask(type->getNumElements(), ir.getFalse());
+    std::fill_n(mask.begin(), count, ir.getTrue());
+    return ir.CreateMaskedLoad(type, place, llvm::Align(type->getScalarSizeInBits() / 8),
+                               llvm::ConstantVector::get(mask), llvm::Constant::getNullValue(type));
   }
 
   Register loadFactor(Register factor, int64_t vector) {
@@ -118,14 +140,28 @@ private:
     int64_t used = width - vector * stage.lanes;
     if (stage.tile->isPacked || used >= stage.lanes)
       return ir.CreateAlignedLoad(vectorType, place, alignment);
-    SmallVector<llvm::Constant *> mask(stage.lanes, ir.getFalse());
-    std::fill_n(mask.begin(), used, ir.getTrue());
-    return ir.CreateMaskedLoad(vectorType, place, alignment, llvm::ConstantVector::get(mask),
-                               llvm::Constant::getNullValue(vectorType));
+    return loadFirst(vectorType, place, used);
   }
 
   int64_t termRowBytes() const {
     return blocking.term.index.factorOf(stage.rows.back()) * byteSize(blocking.term.dtype);
+  }
+
+  /// A last term with no partner is paired with 0.
+  Register broadcastOddTerm(Register term, int64_t row) {
+    Register bits = ir.CreateLoad(ir.getInt16Ty(), advance(term, row * termRowBytes()));
+    return ir.CreateVectorSplat(stage.lanes, ir.CreateBitCast(ir.CreateZExt(bits, ir.getInt32Ty()), ir.getFloatTy()));
+  }
+
+  /// A copy of the rows' last `count` terms, followed by zeros up to a cache line each.
+  Register padTerms(Register term, int64_t count) {
+    auto *line = llvm::FixedVectorType::get(ir.getInt16Ty(), CacheLine / 2);
+    Register copy = emitStackSlot(ir, llvm::ArrayType::get(line, height));
+    emitFor(ir, ir.getInt64(0), ir.getInt64(height), 1, [&](Register row) {
+      Register from = ir.CreatePtrAdd(term, ir.CreateMul(row, ir.getInt64(termRowBytes())));
+      ir.CreateStore(loadFirst(line, from, count), ir.CreateGEP(line, copy, row));
+    });
+    return copy;
   }
 
   Register broadcastTerm(Register term, int64_t row) {
@@ -152,12 +188,14 @@ private:
           ir, addsToSums,
           [&] { forEachSums([&](int tile, Register place) { unit.load(tile, place, blocking.rowBytes); }); },
           [&] { forEachSums([&](int tile, Register) { unit.zero(tile); }); });
-      emitLevel(0, trips, term, factor, [&](Register terms, Register factors) {
+      emitLevel(0, trips, term, factor, [&](Register terms, Register factors, int64_t tail) {
+        int64_t rowBytes = tail ? CacheLine : termRowBytes();
+        terms = tail ? padTerms(terms, tail) : terms;
         for (int column = 0; column < across; ++column)
           unit.load(MatrixUnit::FirstFactor + column, advance(factors, (first + column) * machine.target.vectorBytes),
                     blocking.rowBytes);
         for (int row = 0; row < down; ++row) {
-          unit.load(MatrixUnit::FirstTerm + row, advance(terms, row * MatrixRows * termRowBytes()), termRowBytes());
+          unit.load(MatrixUnit::FirstTerm + row, advance(terms, row * MatrixRows * rowBytes), rowBytes);
           for (int column = 0; column < across; ++column)
             unit.dot(MatrixUnit::FirstSums + row * across + column, MatrixUnit::FirstTerm + row,
                      MatrixUnit::FirstFactor + column);
@@ -167,7 +205,7 @@ private:
     }
   }
 
-  void emitStep(Register term, Register factor) {
+  void emitStep(Register term, Register factor, bool isOdd) {
     // A transposed first operand has a new cache line at every step, too far apart for the processor to foresee.
     const Expr &load = blocking.term;
     if (load.index.factorOf(stage.rows.back()) == 1 && levels.back().termStride >= 2 * CacheLine &&
@@ -177,7 +215,7 @@ private:
     for (int64_t vector = 0; vector < vectors; ++vector)
       columns.push_back(loadFactor(factor, vector));
     for (int64_t row = 0; row < height; ++row) {
-      Register element = broadcastTerm(term, row);
+      Register element = isOdd ? broadcastOddTerm(term, row) : broadcastTerm(term, row);
       for (auto [vector, column] : llvm::enumerate(columns)) {
         Register &total = totals[row * vectors + vector];
         total = isPaired ? emitDotOfPairs(ir, machine, column, element, total)
@@ -196,6 +234,8 @@ private:
   llvm::FixedVectorType *vectorType;
   SmallVector<Level> levels;
   Registers totals;
+  /// How often the tail is taken: 0 or 1.
+  Register tails = ir.getInt64(1);
 };
 
 } // namespace

@@ -185,14 +185,17 @@ bool tryTile(Stage &stage, const Target &target) {
 
   sortByStride(stage.inner, term.index);
   for (int variable : stage.inner)
-    if (target.hasBFloat16Dot && term.dtype == DType::BFloat16 && term.index.factorOf(variable) == 1 &&
-        stage.extent(variable) % 2 == 0)
+    if (target.hasBFloat16Dot && term.dtype == DType::BFloat16 && term.index.factorOf(variable) == 1)
       tile.paired = variable;
   if (tile.paired >= 0)
     moveToBack(stage.inner, tile.paired);
-  if (tile.paired >= 0 && target.hasMatrixUnit && stage.extent(row) >= MatrixRows)
-    for (int64_t pairs = MatrixRows / 2; pairs <= MatrixRows; ++pairs)
-      tile.matrixPairs = stage.extent(tile.paired) % (2 * pairs) ? tile.matrixPairs : pairs;
+  if (tile.paired >= 0 && target.hasMatrixUnit && stage.extent(row) >= MatrixRows &&
+      stage.extent(tile.paired) >= MatrixRows) {
+    // A few steps are made equal, so that there may be no tail; many keep their rows on cache lines.
+    int64_t pairs = llvm::divideCeil(stage.extent(tile.paired), 2), steps = llvm::divideCeil(pairs, MatrixRows);
+    tile.matrixPairs = steps > 4 ? MatrixRows : llvm::divideCeil(pairs, steps);
+    tile.pairedMultiple = 2 * tile.matrixPairs;
+  }
 
   stage.vector = stage.rows.pop_back_val();
   stage.lanes = lanes;

@@ -353,7 +353,7 @@ private:
     constexpr int64_t MinReuseOfCopy = 32;
     int64_t paired = -1;
     for (int64_t axis : axes)
-      if (layout.sizes[axis] % 2 == 0 && (paired < 0 || layout.strides[axis] < layout.strides[paired]))
+      if (layout.sizes[axis] > 1 && (paired < 0 || layout.strides[axis] < layout.strides[paired]))
         paired = axis;
     bool canPair = target.hasBFloat16Dot && a.dtype() == DType::BFloat16 && paired >= 0;
     if (canPair && layout.strides[paired] == 1)

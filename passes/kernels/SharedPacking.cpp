@@ -56,8 +56,10 @@ bool isWorthSharing(const Plan &plan, ArrayRef<size_t> users) {
 } // namespace
 
 int64_t packedPanelBytes(const Stage &product) {
-  return product.extent(product.inner) / (product.tile->paired >= 0 ? 2 : 1) * product.tileWidth() *
-         byteSize(product.accumulators[0].dtype);
+  int64_t bytes = product.tileWidth() * byteSize(product.accumulators[0].dtype);
+  for (int variable : product.inner)
+    bytes *= product.packedRows(variable, product.extent(variable));
+  return bytes;
 }
 
 SmallVector<const Value *> sharePacking(Plan &plan, Graph &graph) {

@@ -87,6 +87,10 @@ SmallVector<int> Stage::storedRoots() const {
   return llvm::to_vector(llvm::map_range(stores, [](const Store &store) { return store.value; }));
 }
 
+int64_t Stage::packedRows(int variable, int64_t count) const {
+  return variable == tile->paired ? llvm::alignTo(count, tile->pairedMultiple) / 2 : count;
+}
+
 int64_t Stage::columnCount() const {
   if (tile)
     return extent(panels) * llvm::divideCeil(extent(vector), tileWidth());
@@ -130,8 +134,9 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   printList(out, "inner", stage.inner);
   printList(out, "vector", {stage.vector, static_cast<int>(stage.lanes), stage.transposed});
   if (stage.tile)
-    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " by "
-        << stage.tile->matrixPairs << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
+    out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " to "
+        << stage.tile->pairedMultiple << " by " << stage.tile->matrixPairs
+        << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
   if (stage.sweep)
     out << " sweep " << stage.sweep->level << " by " << stage.sweep->step;
   if (stage.transform) {

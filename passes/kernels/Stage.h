@@ -107,6 +107,8 @@ struct Tile {
   int64_t vectors = 0;
   /// The inner variable along which pairs of bfloat16 are multiplied at once, or -1.
   int paired = -1;
+  /// The packed operand has zeros along that variable up to a multiple of this.
+  int64_t pairedMultiple = 2;
   /// The pairs that a matrix unit takes at once, for `MatrixRows` rows or twice as many; 0 if it is not used.
   int64_t matrixPairs = 0;
   /// Whether `factor` is first copied into the order in which the tile reads it.
@@ -197,6 +199,8 @@ struct Stage {
 
   bool hasColumns() const { return vector >= 0 && !llvm::is_contained(inner, vector); }
   int64_t tileWidth() const { return tile->vectors * lanes; }
+  /// The rows of a packed block that `count` values of an inner variable take.
+  int64_t packedRows(int variable, int64_t count) const;
   int64_t rowCount() const { return extent(rows); }
   int64_t columnCount() const;
   /// Where there are rows, a range of columns starts at a multiple of this.

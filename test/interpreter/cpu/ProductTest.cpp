@@ -11,12 +11,13 @@ struct Sizes {
 };
 
 constexpr Sizes AwkwardSizes[] = {
-    {1, 1, 1},       {1, 37, 65},  {33, 19, 1},   {2, 2, 2}, {7, 1, 17}, // Too thin for a tile.
-    {5, 3, 15},      {13, 34, 63}, {29, 31, 129},                        // Tails in rows, terms and lanes.
-    {12, 32, 128},                                                       // A weight in blocks.
-    {50, 18, 512},                                                       // Rows that share cache sets.
-    {25, 3302, 70},                                                      // Several blocks of terms.
-    {530, 1700, 33},                                                     // More rows than keep their partial sums.
+    {1, 1, 1},       {1, 37, 65},   {33, 19, 1},    {2, 2, 2}, {7, 1, 17}, // Too thin for a tile.
+    {5, 3, 15},      {13, 34, 63},  {29, 31, 129},                         // Tails in rows, terms and lanes.
+    {12, 32, 128},                                                         // A weight in blocks.
+    {50, 18, 512},                                                         // Rows that share cache sets.
+    {35, 17, 20},    {49, 199, 40}, {37, 2051, 66}, // Terms that end inside a pair, or a matrix unit's step.
+    {25, 3302, 70},                                 // Several blocks of terms.
+    {530, 1700, 33},                                // More rows than keep their partial sums.
 };
 
 /// A matrix that lies in memory by rows or by columns.
