@@ -27,7 +27,8 @@ Blocking::Blocking(const Stage &stage)
   }
 
   depth = stage.extent(outer);
-  if (bytes > 3 * blockBytes / 2 && rows >= MinRowsToBlock) {
+  // Few rows gain from blocks only if the operand comes from afar.
+  if (bytes > 3 * blockBytes / 2 && rows >= (stage.slots[source.source].isHuge() ? 1 : MinRowsToBlock)) {
     // Whole vectors of pairs, for the transposes of packing.
     bool isTransposed = source.index.factorOf(stage.vector) != 1 || stage.tile->paired >= 0;
     int64_t multiple = stage.inner.size() == 1 && isTransposed ? 2 * (matrixPairs ? matrixPairs : stage.lanes) : 1;

@@ -72,7 +72,8 @@ struct Prefetcher {
                [&](int a, int b) { return std::abs(source.index.factorOf(a)) > std::abs(source.index.factorOf(b)); });
     bool isBatched = llvm::any_of(stage.rows, [&](int variable) { return source.variables & only(variable); });
     if (stage.tile->packedSlot >= 0 || !stage.slots[source.source].isLarge() || isBatched ||
-        source.index.factorOf(variables.back()) != 1 || stage.extent(row) < 2 * tile.height)
+        source.index.factorOf(variables.back()) != 1 ||
+        (stage.extent(row) < 2 * tile.height && !blocking.hasSeveralBlocks))
       return;
     // The block is cut into runs of a few lines along the variable that is contiguous.
     int64_t element = byteSize(source.dtype), runs = 1, runLength = 4 * CacheLine / element;

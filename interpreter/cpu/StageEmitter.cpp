@@ -136,6 +136,11 @@ private:
       step(ir.getInt64(index));
   }
 
+  bool isZeroInIdleLanes(int expr) const {
+    const Expr *load = stage.loadUnder(expr);
+    return load && stage.strideOf(load->index, stage.vector) == 1;
+  }
+
   void accumulate(Scope &scope, Totals totals) {
     for (auto [total, how] : llvm::zip(totals, stage.accumulators)) {
       Register term = scope.value(how.term), factor = how.factor < 0 ? nullptr : scope.value(how.factor),
@@ -146,7 +151,9 @@ private:
         next =
             scope.arithmetic.combine(how.combine, how.dtype, total,
                                      factor ? scope.arithmetic.combine(Combine::Mul, how.dtype, term, factor) : term);
-      total = scope.activeLanes() && !stage.hasColumns() ? ir.CreateSelect(scope.activeLanes(), next, total) : next;
+      bool keepsIdleLanes = stage.hasColumns() || (how.combine == Combine::Add && isZeroInIdleLanes(how.term) &&
+                                                   (!factor || isZeroInIdleLanes(how.factor)));
+      total = scope.activeLanes() && !keepsIdleLanes ? ir.CreateSelect(scope.activeLanes(), next, total) : next;
     }
   }
 

@@ -28,6 +28,8 @@ static void unrollRows(Stage &stage, const Target &target) {
     return found == rows.end() ? -1 : *found;
   };
   int first = lastOnlyIn(stage.accumulators[0].term), second = lastOnlyIn(stage.accumulators[0].factor);
+  if (first >= 0 && second >= 0 && stage.extent(second) < stage.extent(first))
+    std::swap(first, second);
   int64_t room = target.vectorRegisters - SpareRegisters;
   if (first >= 0 && second >= 0 && stage.extent({first, second}) > room && stage.extent(first) <= room / 2 &&
       canSplit(stage)) {
