@@ -200,7 +200,10 @@ bool tryTile(Stage &stage, const Target &target) {
   stage.vector = stage.rows.pop_back_val();
   stage.lanes = lanes;
   stage.tile = tile;
-  auto isPanel = [&](int variable) { return variable != row && !(term.variables & only(variable)); };
+  // Images that small filters slide over are rows, so that the stages around them can go over the same chunks.
+  bool isSlidOver =
+      stage.inner.size() > 1 && !stage.slots[term.source].isLarge() && !(term.variables & only(stage.rows[0]));
+  auto isPanel = [&](int variable) { return variable != row && !(term.variables & only(variable)) && !isSlidOver; };
   llvm::copy_if(stage.rows, std::back_inserter(stage.panels), isPanel);
   llvm::erase_if(stage.rows, isPanel);
   moveToBack(stage.rows, row);

@@ -9,6 +9,7 @@
 #include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Orientation.h"
 #include "passes/kernels/SplitReduction.h"
+#include "passes/kernels/Stage.h"
 
 #include "llvm/ADT/DenseSet.h"
 
@@ -193,12 +194,35 @@ private:
     else if (isView(node.primitive()))
       setStrides(value, strides(value));
     else if (isElementwise(node.primitive()))
-      setStrides(value, elementwiseStrides(node));
+      replacement = orientElementwise(result);
     else if (node.primitive() != Primitive::Iota)
       replacement = followOperand(result);
     if (replacement)
       paths.erase(&value);
     return replacement;
+  }
+
+  /// An operand that lies across the result's order, and is read several times, is transposed once beforehand.
+  std::optional<Val> orientElementwise(Val result) {
+    constexpr int64_t MinElements = 1024;
+    const Node &node = *result.value()->node();
+    ArrayRef<int64_t> sizes = result.type().sizes();
+    Ints chosen = elementwiseStrides(node);
+    for (auto [number, input] : llvm::enumerate(node.inputs())) {
+      Ints own = strides(*input), shared(chosen);
+      for (auto [stride, other] : llvm::zip(shared, own))
+        stride = other ? stride : 0;
+      int64_t axis = innermostAxis(sizes, shared), elements = elementsInMemory(sizes, own);
+      if (axis < 0 || own[axis] <= MaxShuffledStride || chosen[axis] > MaxShuffledStride || elements < MinElements ||
+          elements == product(sizes) || !baseOf(*input).node())
+        continue;
+      Arg::List args = result.builder().argumentsOf(node);
+      args[number] = transposeBase(result.input(number), own[axis]);
+      if (strides(*args[number].val()->value())[axis] == 1)
+        return *result.builder().apply(*node.op(), args).val();
+    }
+    setStrides(*result.value(), chosen);
+    return std::nullopt;
   }
 
   Ints elementwiseStrides(const Node &node) {

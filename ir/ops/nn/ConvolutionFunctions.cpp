@@ -202,6 +202,22 @@ Val phasesAsChannels(Val g, Val weight, const Sliding &sliding, ArrayRef<int64_t
   return y;
 }
 
+/// The transposed convolution with a channel for each tap along the first axis, and then those channels shifted and
+/// added. That fills more lanes, and multiplies no padding along that axis, whose stride must be 1.
+Val tapsAsChannels(Val g, Val weight, Sliding sliding, Ints sizes) {
+  int64_t taps = std::exchange(sliding.kernel[0], 1), padding = std::exchange(sliding.padding[0], 0),
+          size = std::exchange(sizes[0], g.extent(2));
+  Val filters = g.builder().call("gradus::copy", {unsqueeze(mergeAxes(moveAxis(weight, 2, 1), 1, 3), 2)});
+  Val parts = splitAxis(PhasedConvolution(sliding, sizes).apply(g, filters, 1), 1, {taps, weight.size(1)});
+  Val total;
+  for (int64_t tap : range(taps)) {
+    int64_t before = tap * sliding.dilation[0] - padding;
+    Val part = pad(squeeze(slice(parts, 1, tap, 1), {1}), 2, before, size - before - g.extent(2));
+    total = tap ? total + part : part;
+  }
+  return total;
+}
+
 Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, Ints dilation, int64_t groups) {
   Sliding sliding(g.builder(), spatialSizes(g).size(), spatialSizes(weight), stride, padding, dilation);
   requireRank(weight, g.rank());
@@ -221,6 +237,10 @@ Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, In
   PhasedConvolution phased(sliding, sizes);
   if (phased.reachesNothing())
     return full(g.builder(), joined({g.size(0), weight.size(1) * groups}, sizes), 0, computeType(g.dtype()));
+  constexpr int64_t MaxChannels = 12, MaxTaps = 7;
+  if (groups == 1 && weight.extent(1) <= MaxChannels && g.extent(1) > 2 * FewChannels && sliding.stride[0] == 1 &&
+      sliding.kernel[0] > 1 && sliding.kernel[0] <= MaxTaps)
+    return tapsAsChannels(g, weight, sliding, sizes);
   return phased.apply(g, weight, groups);
 }
 
