@@ -17,8 +17,4 @@ using StateLayouts = llvm::StringMap<std::optional<Layout>>;
 /// sums.
 Error chooseLayouts(Graph &graph, const Target &target, StateLayouts &state);
 
-/// Strides for a buffer with the axes in the order of `strides`, and long rows that start on a cache line and do not
-/// share cache sets.
-Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides);
-
 } // namespace gradus

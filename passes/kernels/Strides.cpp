@@ -1,6 +1,7 @@
 #include "passes/kernels/Strides.h"
 
 #include "ir/Primitives.h"
+#include "passes/kernels/Target.h"
 
 namespace gradus {
 
@@ -40,6 +41,28 @@ int64_t innermostAxis(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) {
     if (sizes[axis] > 1 && strides[axis] != 0)
       return axis;
   return -1;
+}
+
+Ints withInnermost(Ints order, int64_t axis) {
+  if (axis >= 0) {
+    llvm::erase(order, axis);
+    order.push_back(axis);
+  }
+  return order;
+}
+
+Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides) {
+  constexpr int64_t CollidingBytes = 1024, MinRows = 16;
+  Ints sizes(type.sizes()), order = orderOf(sizes, strides);
+  int64_t innermost = innermostAxis(sizes, denseStrides(sizes, order)), element = byteSize(type.dtype());
+  if (innermost < 0 || product(sizes) < MinRows * sizes[innermost])
+    return denseStrides(sizes, order);
+  int64_t &row = sizes[innermost], line = CacheLine / element;
+  if (row > 4 * line)
+    row = llvm::alignTo(row, line);
+  if (row * element % CollidingBytes == 0)
+    row += line;
+  return denseStrides(sizes, order);
 }
 
 Ints stridesOf(const Value &value) {

@@ -28,6 +28,12 @@ Ints orderOf(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides);
 /// The axis with the least stride, among those that have several elements in memory; -1 if there is none.
 int64_t innermostAxis(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides);
 
+/// `order` with `axis` last; unchanged if that is -1.
+Ints withInnermost(Ints order, int64_t axis);
+/// Strides for a buffer with the axes in the order of `strides`, and long rows that start on a cache line and do not
+/// share cache sets.
+Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides);
+
 /// The strides in a value's type, or else row-major ones.
 Ints stridesOf(const Value &value);
 void setStrides(Value &value, ArrayRef<int64_t> strides);
