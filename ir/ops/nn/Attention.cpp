@@ -82,9 +82,6 @@ static void requirePlainOperands(Val query, Val key, Val value) {
     fail(query, "{0}, {1} and {2} must have four static sizes, and agree in the first two", query, key, value);
 }
 
-/// A total is 0 without keys, and else has a term of 1.
-static Val inverseTotal(const SoftmaxTerms &terms) { return 1 / max(terms.total, 1); }
-
 /// Divides the results by the totals, since there are fewer of them than of the weights.
 static Vals plainAttention(Val query, Val key, Val value, double scale, bool isCausal) {
   requirePlainOperands(query, key, value);
@@ -92,7 +89,7 @@ static Vals plainAttention(Val query, Val key, Val value, double scale, bool isC
   for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
     SoftmaxTerms terms = softmaxTerms(block.scores({}, scale), 3);
     Val mixed = matrixProduct(convert(terms.exponentials, value.dtype()), block.value);
-    results.push_back(convert(mixed * inverseTotal(terms), query.dtype()));
+    results.push_back(convert(mixed * terms.inverseTotal(), query.dtype()));
     logarithms.push_back(terms.greatest + log(terms.total));
   }
   return {concat(results, -2), concat(logarithms, -2)};
@@ -118,7 +115,7 @@ static Vals plainAttentionGradient(Val query, Val key, Val value, Val result, Va
   for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
     auto own = [&](Val x) { return slice(x, -2, block.first.value_or(0), block.query.size(-2)); };
     SoftmaxTerms terms = softmaxTerms(block.scores({}, scale), 3);
-    Val exponentials = convert(terms.exponentials, query.dtype()), inverse = inverseTotal(terms);
+    Val exponentials = convert(terms.exponentials, query.dtype()), inverse = terms.inverseTotal();
     Val incoming = own(g), wide = widen(incoming);
     Val mean = sum(wide * widen(own(result)), {3});
     Val ofWeights = matrixProduct(incoming, transpose(block.value, -2, -1));

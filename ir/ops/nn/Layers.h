@@ -88,6 +88,9 @@ struct SoftmaxTerms {
   Val greatest;
   Val exponentials; ///< Of `x - greatest`.
   Val total;
+
+  /// A total is 0 if no element counts, and else has a term of 1.
+  Val inverseTotal() const { return 1 / max(total, 1); }
 };
 SoftmaxTerms softmaxTerms(Val x, int64_t axis);
 

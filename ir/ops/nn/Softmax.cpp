@@ -16,8 +16,7 @@ static Val softmax(Val x, Axis axis, bool masked) {
   }
   Val greatest = reduce(x, {axis}, Combine::Max);
   SoftmaxTerms terms = termsBelow(where(greatest == -formulas::Infinity, 0, greatest), x, axis);
-  // Any other row has a term of 1.
-  return terms.exponentials * (1 / max(terms.total, 1));
+  return terms.exponentials * terms.inverseTotal();
 }
 
 static Val logSoftmax(Val x, Axis axis) {
