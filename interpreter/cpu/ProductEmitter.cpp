@@ -37,7 +37,7 @@ public:
          height; height /= 2)
       heights.push_back(height);
     // Short runs of rows end alike again and again, so their rest gets a tile of its own.
-    if (int64_t rest = stage.extent(row) % stage.tile->height; stage.rows.size() > 1 &&
+    if (int64_t rest = stage.extent(row) % stage.tile->height; !stage.tile->matrixPairs && stage.rows.size() > 1 &&
                                                                stage.extent(row) < 8 * stage.tile->height && rest &&
                                                                !llvm::is_contained(heights, rest))
       heights.insert(llvm::lower_bound(heights, rest, std::greater()), rest);

@@ -90,7 +90,7 @@ runtime::Region tabulate(const Plan &plan, TableWriter &tables, function_ref<int
       calls.push_back(call);
     }
     groups.push_back({tables.add(calls), group.parts, group.chunk, group.rowThreads, group.columnThreads,
-                      group.needsBarrier, group.isGuarded});
+                      group.needsBarrier, group.isGuarded, group.isReplicated});
     region.threads = std::max(region.threads, group.threads());
   }
   region.groups = tables.add(groups);

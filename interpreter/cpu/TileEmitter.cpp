@@ -36,7 +36,7 @@ public:
                          : ir.getInt64(levels[0].trips);
     // Of a single loop's blocks, only the last ends between two steps.
     if (blocking.hasSeveralBlocks && levels[0].tail)
-      tails = ir.CreateZExt(ir.CreateICmpNE(depth, ir.getInt64(blocking.depth)), ir.getInt64Ty());
+      tailTrips = ir.CreateZExt(ir.CreateICmpNE(depth, ir.getInt64(blocking.depth)), ir.getInt64Ty());
     addsToSums = blocking.hasSeveralBlocks ? addsToSums : ir.getFalse();
     if (usesMatrixUnit())
       return emitOnMatrixUnit(trips, term, factor, sums, addsToSums);
@@ -64,7 +64,7 @@ private:
   void emitSums(Register trips, Register term, Register factor) {
     totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
     emitLevel(0, trips, term, factor,
-              [&](Register terms, Register factors, int64_t tail) { emitStep(terms, factors, tail); });
+              [&](Register terms, Register factors, int64_t tail) { emitStep(terms, factors, /*isOdd=*/tail > 0); });
   }
 
   void findLevels() {
@@ -120,7 +120,7 @@ private:
                   advance(factorHere, copy * level.factorStride), step);
     });
     if (level.tail)
-      emitFor(ir, ir.getInt64(0), tails, 1, totals, [&](Register) {
+      emitFor(ir, ir.getInt64(0), tailTrips, 1, totals, [&](Register) {
         auto [termHere, factorHere] = placesAt(trips);
         step(termHere, factorHere, level.tail);
       });
@@ -234,8 +234,8 @@ private:
   llvm::FixedVectorType *vectorType;
   SmallVector<Level> levels;
   Registers totals;
-  /// How often the tail is taken: 0 or 1.
-  Register tails = ir.getInt64(1);
+  /// The tail is a loop of 0 or 1 trips, which carries the totals.
+  Register tailTrips = ir.getInt64(1);
 };
 
 } // namespace

@@ -72,7 +72,7 @@ struct Worker {
     Kernel kernel = frame.kernels[call.kernel];
     if (!call.hasRows)
       return kernel(slots, 0, 1, begin, end, scratch);
-    if (group.columnThreads == 1)
+    if (group.columnThreads == 1 || group.isReplicated)
       return kernel(slots, begin, end, 0, call.columnCount, scratch);
     int64_t steps = (call.columnCount + call.columnStep - 1) / call.columnStep;
     auto boundary = [&](unsigned share) {

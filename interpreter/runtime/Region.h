@@ -38,6 +38,7 @@ struct Group {
   uint32_t columnThreads;
   int32_t needsBarrier;
   int32_t isGuarded;
+  int64_t isReplicated;
 };
 
 struct Copy {

@@ -77,7 +77,10 @@ private:
         stride = other ? stride : 0;
       int64_t axis = innermostAxis(sizes, shared), elements = elementsInMemory(sizes, own);
       if (axis < 0 || own[axis] <= MaxShuffledStride || chosen[axis] > MaxShuffledStride || elements < MinElements ||
-          elements == product(sizes) || !baseOf(*input).node())
+          elements == product(sizes))
+        continue;
+      // All of the base is copied, which a small slice of it would not repay.
+      if (const Value &base = baseOf(*input); !base.node() || product(base.type.sizes()) > 2 * elements)
         continue;
       Arg::List args = result.builder().argumentsOf(node);
       args[number] = known.transposeBase(result.input(number), own[axis]);

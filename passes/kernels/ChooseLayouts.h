@@ -12,9 +12,9 @@ using StateLayouts = llvm::StringMap<std::optional<Layout>>;
 
 /// Decides the order in memory of every static value in a graph of primitives, and states it as the strides in its
 /// type. Each product runs along the lanes by an axis of its second operand; a weight is stored as that product reads
-/// it, and its gradient and optimizer state follow. A long reduction over the outermost axis is split in two, so that
-/// threads can share it, by a rule that does not depend on their number. Values are unchanged but for the order of
-/// sums.
+/// it, and its gradient and optimizer state follow. An operand that is read several times across its order is
+/// transposed first. A long reduction is split in two, along its outermost axis or its weight's blocks, so that threads
+/// can share it, by a rule that does not depend on their number. Values are unchanged but for the order of sums.
 Error chooseLayouts(Graph &graph, const Target &target, StateLayouts &state);
 
 } // namespace gradus

@@ -6,6 +6,8 @@ namespace gradus {
 
 /// The share of a stage that the busiest of its group's threads does.
 static double largestShare(const Stage &stage, const Group &group) {
+  if (group.isReplicated)
+    return 1;
   int64_t columns = llvm::divideCeil(stage.columnCount(), stage.columnStep());
   return 1.0 * group.share() / group.parts * llvm::divideCeil(columns, group.columnThreads) / columns;
 }
@@ -18,7 +20,7 @@ Parallelism estimateParallelism(const Plan &plan, unsigned threads) {
       if (stage.cycles == 0)
         continue;
       work += stage.cycles;
-      spread += 4 * group.threads() >= 3 * threads ? stage.cycles : 0;
+      spread += !group.isReplicated && 4 * group.threads() >= 3 * threads ? stage.cycles : 0;
       longest += stage.cycles * largestShare(stage, group);
     }
   return work == 0 ? Parallelism() : Parallelism{work / longest, spread / work};

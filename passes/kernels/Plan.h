@@ -12,7 +12,7 @@ struct Buffer {
     Arena,
     Share,   ///< Each thread's scratch, which holds that thread's parts.
     Chunk,   ///< The same, for only the parts that the thread is working on.
-    Replica, ///< The same, and each thread makes all of it for itself.
+    Replica, ///< Each thread's scratch, which holds all of it.
   };
   Place place = Arena;
   int64_t offset = 0;
@@ -51,6 +51,8 @@ struct Group {
   bool needsBarrier = false;
   /// The first to change the state: it and all after it are skipped if a check has failed.
   bool isGuarded = false;
+  /// Each of the `columnThreads` takes all the columns.
+  bool isReplicated = false;
 
   unsigned threads() const { return rowThreads * columnThreads; }
   /// The most parts that one thread takes.

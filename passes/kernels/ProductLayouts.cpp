@@ -108,7 +108,7 @@ void ProductLayouts::prepareLowPrecision(Val &a, Val &b, const ProductOperand &l
   b = widen(b);
 }
 
-std::optional<Val> ProductLayouts::orientProduct(Val result) {
+Val ProductLayouts::orientProduct(Val result) {
   Val a = result.input(0), b = result.input(1);
   Ints axes = result.value()->node()->intsAttribute("axes"), sizes = result.extents();
   ProductOperand left = describe(*a.value()), right = describe(*b.value());

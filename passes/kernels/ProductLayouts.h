@@ -11,7 +11,7 @@ public:
   ProductLayouts(KnownLayouts &known, const Target &target) : known(known), target(target) {}
 
   /// Gives the product that takes the place of `result`.
-  std::optional<Val> orientProduct(Val result);
+  Val orientProduct(Val result);
   /// A transform's axes are already in the order that suits its readers, and it runs along the last.
   std::optional<Val> orientTransform(Val result);
 

@@ -5,7 +5,7 @@ namespace {
 
 struct Users {
   int writers = 0;
-  bool isReadWholeByEach = false;
+  bool isReadAcrossColumns = false;
   bool isCopied = false;
 };
 
@@ -20,7 +20,7 @@ void replicateCheapMaps(Plan &plan, llvm::MutableArrayRef<Group> alone) {
     threads = std::max(threads, group.threads());
     for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers)) {
       users[buffer].writers += slot.isWritten;
-      users[buffer].isReadWholeByEach |= !slot.isWritten && group.rowThreads == 1 && group.columnThreads > 1;
+      users[buffer].isReadAcrossColumns |= !slot.isWritten && group.rowThreads == 1 && group.columnThreads > 1;
     }
   }
   for (const Plan::Copy &copy : plan.copies)
@@ -28,18 +28,17 @@ void replicateCheapMaps(Plan &plan, llvm::MutableArrayRef<Group> alone) {
 
   for (auto [launch, group] : llvm::zip(plan.launches, alone)) {
     const Stage &stage = launch.stage;
-    // Threads that share out columns each run the whole of a stage that has no rows.
-    bool isPossible = stage.kind == Stage::Map && stage.rows.empty() && stage.cycles <= MaxCycles, isUseful = false;
+    bool isPossible = stage.kind == Stage::Map && stage.cycles <= MaxCycles, isUseful = false;
     for (auto [slot, number] : llvm::zip(stage.slots, launch.buffers)) {
       const Buffer &buffer = plan.buffers[number];
       isPossible &= slot.isWritten ? buffer.place == Buffer::Arena && !buffer.isInMessage && buffer.bytes <= MaxBytes &&
                                          users[number].writers == 1 && !users[number].isCopied
                                    : buffer.place == Buffer::Captured;
-      isUseful |= slot.isWritten && users[number].isReadWholeByEach;
+      isUseful |= slot.isWritten && users[number].isReadAcrossColumns;
     }
     if (!isPossible || !isUseful)
       continue;
-    group = {.parts = stage.columnCount(), .columnThreads = threads};
+    group = {.columnThreads = threads, .isAligned = false, .isReplicated = true};
     for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
       if (slot.isWritten)
         plan.buffers[buffer].place = Buffer::Replica;

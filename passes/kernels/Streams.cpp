@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t JumpLead = 1 << 10, ChunkLead = 8 << 10, MaxReadAhead = 256 << 10;
 /// As much as the last cache of most processors holds.
-constexpr int64_t MinUncachedBytes = 32 << 20;
+constexpr int64_t MinBypassingBytes = 32 << 20;
 
 /// The bytes of a slot that a stage has in use at once.
 int64_t bytesInUse(const Stage &stage, int slot) {
@@ -47,7 +47,7 @@ void bypassCaches(Plan &plan, const Group &group) {
     if (launch.stage.tile || launch.stage.kind == Stage::Scatter)
       continue;
     for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers))
-      slot.bypassesCache = slot.isWritten && slot.bytes() >= MinUncachedBytes && uses[buffer] == 1 &&
+      slot.bypassesCache = slot.isWritten && slot.bytes() >= MinBypassingBytes && uses[buffer] == 1 &&
                            plan.buffers[buffer].place != Buffer::Chunk && !plan.buffers[buffer].isInMessage;
   }
 }
