@@ -234,6 +234,16 @@ Val convolutionInput(Val g, Val weight, Ints size, Ints stride, Ints padding, In
       sliding.dilation == Ints(sliding.rank(), 1) && checkedProduct(sliding.stride) > 1 &&
       checkedProduct(sliding.stride) <= FewPhases && llvm::all_of_zip(sliding.kernel, sliding.stride, std::greater<>()))
     return phasesAsChannels(g, weight, sliding, sizes);
+  // Each phase is a convolution of its own.
+  constexpr int64_t MaxPhases = 1 << 16;
+  int64_t phaseCount = 1;
+  for (auto [taps, step] : llvm::zip(sliding.kernel, sliding.stride))
+    phaseCount *= std::min(taps, step);
+  if (phaseCount > MaxPhases)
+    fail(
+        g,
+        "a transposed convolution with the kernel {0} and the stride {1} has more than 2^16 phases, which is the limit",
+        toString(sliding.kernel), toString(sliding.stride));
   PhasedConvolution phased(sliding, sizes);
   if (phased.reachesNothing())
     return full(g.builder(), joined({g.size(0), weight.size(1) * groups}, sizes), 0, computeType(g.dtype()));

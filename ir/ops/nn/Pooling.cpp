@@ -180,7 +180,8 @@ Val adaptiveAveragePool(Val x, const Adaptive &pool) {
   if (std::optional<Regular> regular = pool.asRegular(x))
     return averagePool(x, *regular, true, {});
   Val y = widen(x);
-  for (int64_t axis : range(pool.counts.size()))
+  for (int64_t axis : range(pool.counts.size())) {
+    requireWeightForEachSource(y, pool.axisIn(x, axis), pool.counts[axis]);
     y = resample(y, pool.axisIn(x, axis), pool.counts[axis], [&](int64_t index) {
       int64_t start = pool.start(axis, index), end = pool.end(axis, index);
       Taps taps;
@@ -188,6 +189,7 @@ Val adaptiveAveragePool(Val x, const Adaptive &pool) {
         taps.push_back({source, 1 / static_cast<double>(end - start)});
       return taps;
     });
+  }
   return convert(y, x.dtype());
 }
 

@@ -1,5 +1,7 @@
 #include "ir/ops/nn/Resample.h"
 
+#include "ir/Memory.h"
+
 #include <map>
 
 namespace gradus {
@@ -7,15 +9,26 @@ namespace gradus {
 /// In the table of sources, pads the rows that have fewer taps.
 static constexpr int64_t NoSource = -1;
 
-Val resample(Val x, int64_t axis, int64_t size, function_ref<Taps(int64_t)> tapsOf) {
+static void requireTableFits(Val x, int64_t axis, int64_t size, int64_t width) {
   constexpr int64_t MaxTableSize = 1 << 22;
+  if (size > MaxTableSize / width)
+    fail(x, "resizing an axis from {0} to {1} takes more than 2^22 weights, which is the limit", x.size(axis), size);
+}
+
+void requireWeightForEachSource(Val x, int64_t axis, int64_t size) {
+  if (size > 0)
+    requireTableFits(x, axis, size, llvm::divideCeil(x.extent(axis), size));
+}
+
+Val resample(Val x, int64_t axis, int64_t size, function_ref<Taps(int64_t)> tapsOf) {
   std::vector<Taps> rows;
   int64_t width = 1;
   for (int64_t index = 0; index < size; ++index) {
     width = std::max<int64_t>(width, rows.emplace_back(tapsOf(index)).size());
-    if (size > MaxTableSize / width)
-      fail(x, "resizing an axis from {0} to {1} takes more than 2^22 weights, which is the limit", x.size(axis), size);
+    requireTableFits(x, axis, size, width);
   }
+  // Each source and each weight is an argument, then an attribute of the node, then an argument of its formula.
+  claimMemory(size * width * 2 * (2 * sizeof(Arg) + sizeof(Literal)));
   Arg::List sources, weights;
   for (Taps &row : rows) {
     row.resize(width, {NoSource, 1});

@@ -15,4 +15,8 @@ using Taps = SmallVector<Tap, 4>;
 /// neither direction scatters.
 Val resample(Val x, int64_t axis, int64_t size, function_ref<Taps(int64_t)> tapsOf);
 
+/// For a filter that reads all of an axis that is not empty: refuses a table past the limit before any row is listed,
+/// since one row may be as long as the axis.
+void requireWeightForEachSource(Val x, int64_t axis, int64_t size);
+
 } // namespace gradus

@@ -23,7 +23,8 @@ struct Resizing {
   }
   /// Where an element of the result lies among the source's.
   double position(int64_t index) const { return alignCorners ? step() * index : step() * (index + 0.5) - 0.5; }
-  int64_t clamp(double index) const { return static_cast<int64_t>(std::clamp<double>(index, 0, from - 1)); }
+  /// A factor near 0 makes the step infinite, and a position NaN.
+  int64_t clamp(double index) const { return index > 0 ? static_cast<int64_t>(std::min<double>(index, from - 1)) : 0; }
 
   Taps nearest(int64_t index, double offset) const {
     // PyTorch rounds this product to single precision, which decides the cases that fall on a boundary.
@@ -85,6 +86,8 @@ Val resizeAxis(Val x, int64_t axis, Filter filter, const Resizing &resizing) {
   int64_t repeats = resizing.to / resizing.from;
   if (isNearest(filter) && resizing.to % resizing.from == 0 && resizing.factor.value_or(repeats) == repeats)
     return repeatEach(x, axis, repeats);
+  if (filter == Filter::SmoothedLinear || filter == Filter::SmoothedCubic)
+    requireWeightForEachSource(x, axis, resizing.to);
   return resample(x, axis, resizing.to, [&](int64_t index) { return resizing.taps(filter, index); });
 }
 
