@@ -92,8 +92,8 @@ void simplifyBlock(Block &body) {
     SliceConcat sliceConcat;
     MergeEqualNodes mergeEqualNodes;
     rewrite(body, {foldControlFlow, refineSizes, foldSize, dropTrueCheck, dropIdentityMove, dropIdentityArithmetic,
-                   foldSplatView, mergeViews, slicePad, std::ref(sliceConcat), skipWidening, squareByProduct,
-                   expandAfterwards, foldSmallResult, std::ref(mergeEqualNodes)});
+                   foldSplatView, shortenIdleStep, mergeViews, slicePad, std::ref(sliceConcat), skipWidening,
+                   squareByProduct, expandAfterwards, foldSmallResult, std::ref(mergeEqualNodes)});
     isWorthRepeating = false;
     body.walk([&](Node &node) { isWorthRepeating |= forwardUnchangedValues(node); });
     removeDeadCode(body);

@@ -24,6 +24,9 @@ std::optional<Val> dropTrueCheck(Val y);
 /// Whether the result and the operands have static sizes, and no attribute is left to the run.
 bool isStatic(const Node &node);
 std::optional<Val> dropIdentityMove(Val y);
+/// A step or a dilation that is longer than its axis is never taken. It becomes that length, so that no stride
+/// overflows.
+std::optional<Val> shortenIdleStep(Val y);
 std::optional<Val> mergeViews(Val y);
 std::optional<Val> slicePad(Val y);
 

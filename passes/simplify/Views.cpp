@@ -1,3 +1,4 @@
+#include "ir/Operator.h"
 #include "passes/simplify/Rules.h"
 
 namespace gradus::simplification {
@@ -50,6 +51,26 @@ std::optional<Val> dropIdentityMove(Val y) {
   default: break;
   }
   return isIdentity && keeps(node.input(0)) ? std::optional(y.input(0)) : std::nullopt;
+}
+
+std::optional<Val> shortenIdleStep(Val y) {
+  bool isPad = y.primitive() == Primitive::Pad;
+  if (!isPad && y.primitive() != Primitive::Slice && y.primitive() != Primitive::Window)
+    return std::nullopt;
+  const Node &node = nodeOf(y);
+  if (!y.type().isStatic() || !y.input(0).type().isStatic() || y.numel() == 0)
+    return std::nullopt;
+  int64_t length = (isPad ? y : y.input(0)).extent(node.intAttribute("axis"));
+  for (auto [position, parameter] : llvm::enumerate(node.op()->schema.arguments)) {
+    if (parameter.name != "step" && parameter.name != "dilation")
+      continue;
+    if (int64_t step = node.intAttribute(parameter.name); step > length || step < -length) {
+      Arg::List args = y.builder().argumentsOf(node);
+      args[position] = length;
+      return *y.builder().apply(*node.op(), args).val();
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Val> mergeViews(Val y) {
