@@ -110,6 +110,15 @@ using Slots = SmallVector<Slot, 3>;
 struct Task {
   explicit Task(std::function<Slots()> work) : job([this, work = std::move(work)] { results = work(); }) {}
 
+  /// Each waiter throws a copy of the failure, to which it may add notes, and which its own thread frees.
+  void wait() {
+    try {
+      job.wait();
+    } catch (const Diagnostic &shared) {
+      throw Diagnostic(shared);
+    }
+  }
+
   Job job;
   Slots results;
 };
@@ -135,7 +144,7 @@ public:
         slots[slot] = {};
     }
     for (const auto &task : tasks)
-      task->job.wait();
+      task->wait();
     return read(routine.results);
   }
 
@@ -163,7 +172,7 @@ private:
     case Primitive::Wait:
       if (!operands[0].task)
         return operands;
-      operands[0].task->job.wait();
+      operands[0].task->wait();
       return {operands[0].task->results[node.input(0)->index()]};
     case Primitive::Write:
       if (operands[0].tensor.sizes() != operands[1].tensor.sizes())
@@ -211,7 +220,7 @@ private:
     if (pool && pool->hasWorkers())
       pool->launch([task] { task->job.run(); });
     else
-      task->job.wait();
+      task->wait();
     return task;
   }
 
