@@ -48,6 +48,11 @@ FailedCheck firstFailedCheck(const Region &region, const Frame &frame) {
   return {};
 }
 
+void commitCopies(const Region &region, const Frame &frame) {
+  for (const Copy &copy : frame.tables[region.copies])
+    __builtin_memcpy(locate(frame, copy.to), locate(frame, copy.from), copy.bytes);
+}
+
 /// One thread's way through a region.
 struct Worker {
   const Region &region;
@@ -136,8 +141,7 @@ FailedCheck run(const Region &region, const Frame &frame, Team &team, unsigned t
   team.runPhases(threads, work);
   if (FailedCheck failure = firstFailedCheck(region, frame))
     return failure;
-  for (const Copy &copy : frame.tables[region.copies])
-    __builtin_memcpy(locate(frame, copy.to), locate(frame, copy.from), copy.bytes);
+  commitCopies(region, frame);
   return {};
 }
 

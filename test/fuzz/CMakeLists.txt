@@ -1,8 +1,11 @@
-# The whole build must have -fsanitize=fuzzer-no-link, as .ci/sanitize gives it.
+# The whole build must have -fsanitize=fuzzer-no-link, as .ci/sanitize gives it. Other builds list these for clang-tidy.
+add_library(gradus_fuzzing OBJECT Fuzzing.cpp)
+target_link_libraries(gradus_fuzzing PUBLIC gradus_options)
+
 function(gradus_fuzzer name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
-  add_executable(fuzz-${name} Fuzzing.cpp ${ARG_SOURCES})
-  target_link_libraries(fuzz-${name} PRIVATE ${ARG_USES})
+  add_executable(fuzz-${name} ${ARG_SOURCES})
+  target_link_libraries(fuzz-${name} PRIVATE gradus_fuzzing ${ARG_USES})
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
