@@ -26,6 +26,9 @@ Slabs::~Slabs() {
 }
 
 void *Slabs::allocate(size_t bytes) {
+  // AddressSanitizer sees a use after release only of what has an allocation to itself.
+  if (LLVM_ADDRESS_SANITIZER_BUILD)
+    return ::operator new(bytes);
   bytes += sizeof(Slab *);
   if (!current || current->top + bytes > current->end) {
     auto *memory = static_cast<std::byte *>(::operator new(nextBytes));
@@ -34,17 +37,16 @@ void *Slabs::allocate(size_t bytes) {
     nextBytes = std::min(2 * nextBytes, LargestSlab);
   }
   ++current->users;
-  __asan_unpoison_memory_region(current->top, bytes);
-  return new (std::exchange(current->top, current->top + bytes)) Slab *(current) + 1;
+  return static_cast<void *>(new (std::exchange(current->top, current->top + bytes)) Slab *(current) + 1);
 }
 
 void Slabs::release(void *object, size_t bytes) {
+  if (LLVM_ADDRESS_SANITIZER_BUILD)
+    return ::operator delete(object);
   Slab **owner = static_cast<Slab **>(object) - 1;
   Slab &slab = **owner;
-  // AddressSanitizer sees a use after this only for as long as nothing else lies here.
-  if (!LLVM_ADDRESS_SANITIZER_BUILD && static_cast<std::byte *>(object) + bytes == slab.top)
+  if (static_cast<std::byte *>(object) + bytes == slab.top)
     slab.top = reinterpret_cast<std::byte *>(owner);
-  __asan_poison_memory_region(object, bytes);
   slab.leave();
 }
 
