@@ -5,8 +5,6 @@
 #include "upgraders/Inline.h"
 #include "upgraders/Upgrade.h"
 
-#include "llvm/ADT/ScopeExit.h"
-
 namespace gradus {
 
 static void forEachNode(const Block &block, function_ref<void(Node &)> visit) {
@@ -16,11 +14,6 @@ static void forEachNode(const Block &block, function_ref<void(Node &)> visit) {
       forEachNode(*inner, visit);
   }
   visit(block.terminator());
-}
-
-/// Lets nodes be destroyed in any order.
-static void unlink(const Block &block) {
-  forEachNode(block, [](Node &node) { node.setInputs({}); });
 }
 
 struct api::Editor::Impl {
@@ -75,14 +68,13 @@ struct api::Editor::Impl {
     node.moveTo(erased);
     node.setInputs({});
     for (const Block *inner : node.blocks())
-      unlink(*inner);
+      forEachNode(*inner, [](gradus::Node &nested) { nested.setInputs({}); });
   }
 };
 
 void runUserPass(Graph &graph, StringRef name, const std::function<void(api::Editor &)> &pass) {
   api::Editor::Impl impl{graph};
   api::Editor editor{impl};
-  auto abandon = llvm::make_scope_exit([&] { unlink(graph.body()); });
   pass(editor);
   try {
     throwIf(verify(graph));
@@ -90,7 +82,6 @@ void runUserPass(Graph &graph, StringRef name, const std::function<void(api::Edi
     failure.note({}, gradus::format("the pass '{0}' left the graph like this", name));
     throw;
   }
-  abandon.release();
 }
 
 namespace api {

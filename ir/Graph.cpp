@@ -181,9 +181,17 @@ Block::Block(Graph &graph, Node *parent)
 
 Block::~Block() {
   delete returnNode;
-  // Last to first, so that every use goes before its value.
-  while (!nodeList.empty())
+  // Last to first, so that every use goes before its value. Only a graph that fails to verify has other uses.
+  auto dropUsers = [](ArrayRef<Value *> values) {
+    for (const Value *value : values)
+      while (!value->uses().empty())
+        value->uses().back().user->setInputs({});
+  };
+  while (!nodeList.empty()) {
+    dropUsers(nodeList.back().outputs());
     nodeList.back().erase();
+  }
+  dropUsers(parameters);
   for (Value *parameter : parameters)
     destroy(parameter);
 }
