@@ -32,7 +32,7 @@ std::vector<float> samples() {
   std::vector<float> values = {NAN, INFINITY, FLT_MAX, FLT_MIN, FLT_TRUE_MIN, 0};
   for (uint32_t bits = 0; bits < 0x7F800000; bits += 65521)
     values.push_back(std::bit_cast<float>(bits));
-  for (int step = 1; step < 100000; ++step)
+  for (int64_t step = 1; step < 100000; ++step)
     values.push_back(static_cast<float>(step * step * 1.1e-8));
   for (float seam : {0.34657359F, 0.70710678F, 1.0F, 1.41421356F, 3.92F, 9.02F, 87.33654F, 88.72284F, 103.972F})
     for (int offset = -50; offset <= 50; ++offset)
