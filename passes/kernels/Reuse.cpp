@@ -97,7 +97,7 @@ static void chooseSweep(Stage &stage) {
   int64_t rowBytes = stage.columnCount() * sizeof(float),
           totals = stage.accumulators.size() * stage.extent(stage.unrolled);
   if (stage.kind != Stage::Reduce || stage.transform || stage.columnCount() <= stage.lanes ||
-      stage.extent(stage.inner) * rowBytes < MinBytes || totals * rowBytes > MaxTotalBytes ||
+      1.0 * stage.extent(stage.inner) * rowBytes < MinBytes || totals * rowBytes > MaxTotalBytes ||
       llvm::any_of(stage.accumulators, [](const Accumulator &sum) { return sum.dtype != DType::Float; }))
     return;
   int64_t terms = std::max(TermsPerTotal * totals, SweepBytes / rowBytes);

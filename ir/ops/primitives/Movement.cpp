@@ -136,8 +136,9 @@ void defineCopies(OpSet &ops) {
       .doc("`axis` grows to `size`; element i of `x` lands at `start + i * step`, and `fill` is everywhere else.")
       .shape([](Val x, int64_t axis, Dim start, Dim size, int64_t step, Scalar) {
         requireAxis(x, axis);
+        Type type = resized(x, axis, size);
         requireInside(x, start, x.size(axis), step, size);
-        return resized(x, axis, size);
+        return type;
       })
       .grad("x", [](Val g, Val, Val x, int64_t axis, Dim start, Dim, int64_t step) {
         return slice(g, axis, start, x.size(axis), step);

@@ -84,7 +84,13 @@ void defineReductionPrimitives(OpSet &ops) {
         }
         if (!fits)
           fail(a, "the shapes {0} and {1} cannot be multiplied", toString(a.sizes()), toString(b.sizes()));
-        return reduced(a, computeType(a.dtype()), sizes, axes);
+        Type type = reduced(a, computeType(a.dtype()), sizes, axes);
+        Ints summed;
+        for (int64_t axis : axes)
+          summed.push_back(sizes[axis] == Dynamic ? 1 : sizes[axis]);
+        if (!checkedProduct(summed))
+          fail(a, "each sum over the axes {0} of {1} has more than 2^48 terms", toString(axes), toString(sizes));
+        return type;
       })
       .grad("a", [](Val g, Val, Val a,
                     Val b) { return broadcastTo(contract(convert(g, a.dtype()), b, broadcastAxes(a, b)), a.sizes()); })
