@@ -48,7 +48,7 @@ static Val prelu(Val x, Val weight) {
   Dim channels = x.rank() > 1 ? x.size(1) : Dim(1);
   if (weight.numel() != 1 && differ(weight.numel(), channels))
     fail(x, "{0} has {1} channels, but {2} has {3} slopes", x, channels, weight, weight.numel());
-  Val slope = weight.numel() == 1 ? reshape(weight, {}) : alongAxis(weight, 1, x.rank());
+  Val slope = weight.numel() == 1 || x.rank() < 2 ? reshape(weight, {}) : alongAxis(weight, 1, x.rank());
   return leaky(x, slope);
 }
 
