@@ -11,5 +11,6 @@ endfunction()
 
 gradus_fuzzer(graph SOURCES GraphFuzzer.cpp GraphMutator.cpp USES gradus_passes)
 gradus_fuzzer(tensors SOURCES TensorFileFuzzer.cpp USES gradus_files)
-gradus_fuzzer(checkpoint SOURCES CheckpointFuzzer.cpp USES gradus_api)
+# The static library's link would take over the sanitizer's own exit handlers, before that has started.
+gradus_fuzzer(checkpoint SOURCES CheckpointFuzzer.cpp USES gradus gradus_train)
 target_compile_definitions(fuzz-checkpoint PRIVATE FROZEN_RUN="${PROJECT_SOURCE_DIR}/test/train/Inputs/version-1")
