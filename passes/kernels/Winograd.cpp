@@ -78,9 +78,9 @@ Val transform(Val x, const Matrix &matrix, const Ints &axes, double noise = 0) {
   return x.builder().call("gradus::transform", {x, axes, entries, noise});
 }
 
-/// A correlation of `channels` into `filters` channels that has `counts` positions.
+/// A correlation of `channels` into `filters` channels in each group, that has `counts` positions.
 struct Correlation {
-  int64_t batch, channels, filters, taps;
+  int64_t batch, groups, channels, filters, taps;
   Ints counts;
 
   int64_t rank() const { return counts.size(); }
@@ -101,7 +101,7 @@ int64_t choosePoints(const Correlation &c, double speed, const Target &target) {
   double least = RequiredShare * c.batch * product(c.counts) * std::pow(c.taps, c.rank()) * weights / speed;
   int64_t best = 0;
   for (int64_t points : {4, 6}) {
-    if (points <= c.taps || least < MinCycles)
+    if (points <= c.taps || least * c.groups < MinCycles)
       continue;
     double tiles = 1.0 * c.batch * c.tilesInImage(points - c.taps + 1);
     double cycles = std::pow(points, c.rank()) *
@@ -127,29 +127,31 @@ public:
     if (parts == 1 && c.tilesInImage(side) >= tiles / 2)
       parts = c.batch;
     int64_t width = target.tileVectors() * target.lanes();
-    panels = c.filters % width ? 1 : c.filters / width;
+    panels = c.groups > 1 ? c.groups : c.filters % width ? 1 : c.filters / width;
   }
 
-  /// `weight` is [filters, channels, *taps], and is flipped first if `flips`.
+  /// `weight` is [groups * filters, channels, *taps], and is flipped first if `flips`.
   Val correlate(Val x, Val weight, ArrayRef<int64_t> padding, bool flips) const {
     Ints order = axesBetween(3, 3 + c.rank());
     order.append({0, 2, 1});
-    Val filters = permute(splitAxis(widen(weight), 0, {panels, c.filters / panels}), order);
+    Val filters = permute(splitAxis(widen(weight), 0, {panels, c.groups * c.filters / panels}), order);
     Val evaluated = mergeAxes(transform(filters, tapMatrix(flips), range(c.rank())), 0, c.rank());
     Val sums =
-        contract(unsqueeze(unsqueeze(overlappingTiles(x, padding), 3), 5), unsqueeze(unsqueeze(evaluated, 0), 2), {4});
+        contract(unsqueeze(inGroups(overlappingTiles(x, padding)), 5), unsqueeze(unsqueeze(evaluated, 0), 2), {4});
     return assemble(mergeAxes(sums, 3, 6));
   }
 
   /// The gradient of `correlate`'s weight, from that of its result.
   Val weightGradient(Val x, Val g, ArrayRef<int64_t> padding, bool flips) const {
-    Val sums = contract(unsqueeze(adjacentTiles(g), 4), unsqueeze(overlappingTiles(x, padding), 3), {0, 2});
-    Val taps = transform(splitAxis(squeeze(sums, {0, 2}), 0, Dims(c.rank(), points)), transposed(tapMatrix(flips)),
-                         range(c.rank()), Noise);
+    Val sums = contract(unsqueeze(inGroups(adjacentTiles(g)), 5), unsqueeze(inGroups(overlappingTiles(x, padding)), 4),
+                        {0, 2});
+    Val taps = transform(splitAxis(mergeAxes(squeeze(sums, {0, 2}), 1, 3), 0, Dims(c.rank(), points)),
+                         transposed(tapMatrix(flips)), range(c.rank()), Noise);
     return moveAxis(moveAxis(taps, -1, 0), -1, 0);
   }
 
 private:
+  Val inGroups(Val tiles) const { return splitAxis(tiles, 3, {c.groups, tiles.extent(3) / c.groups}); }
   int64_t tilesAlong(int64_t axis) const { return llvm::divideCeil(c.counts[axis], side); }
 
   Matrix tapMatrix(bool flips) const {
@@ -194,8 +196,8 @@ private:
       axes.push_back(order.size() - 1);
     }
     order.push_back(sizes.size());
-    sizes.push_back(c.filters);
-    image.push_back(c.filters);
+    sizes.push_back(c.groups * c.filters);
+    image.push_back(sizes.back());
     Val y = transform(permute(reshape(sums, sizes), order), transposed(interpolation.powers(side)), axes, Noise);
     y = moveAxis(reshape(y, image), -1, 1);
     for (auto [axis, count] : llvm::enumerate(c.counts))
@@ -207,8 +209,14 @@ private:
   int64_t points, side;
   Interpolation interpolation;
   int64_t parts;
+  /// Each group is one, if there are several.
   int64_t panels;
 };
+
+/// Swaps a weight's filters and channels within each group.
+Val transposeGroups(Val weight, int64_t groups) {
+  return mergeAxes(transpose(splitAxis(weight, 0, {groups, weight.extent(0) / groups}), 1, 2), 0, 2);
+}
 
 std::optional<Val> rewriteConvolution(Val result, const Target &target) {
   const Node &node = *result.value()->node();
@@ -218,8 +226,7 @@ std::optional<Val> rewriteConvolution(Val result, const Target &target) {
   Val first = result.input(0), second = result.input(1);
   auto isOne = [](int64_t value) { return value == 1; };
   if (!first.type().isStatic() || !second.type().isStatic() || result.dtype() != DType::Float || result.rank() > 4 ||
-      node.intAttribute("groups") != 1 || !llvm::all_of(node.intsAttribute("stride"), isOne) ||
-      !llvm::all_of(node.intsAttribute("dilation"), isOne))
+      !llvm::all_of(node.intsAttribute("stride"), isOne) || !llvm::all_of(node.intsAttribute("dilation"), isOne))
     return std::nullopt;
   int64_t rank = result.rank() - 2;
   Ints kernel = lastExtents(isOfWeight ? result : second, rank), padding = node.intsAttribute("padding");
@@ -229,10 +236,11 @@ std::optional<Val> rewriteConvolution(Val result, const Target &target) {
 
   // Both gradients are taken as correlations over the result's gradient, so that they share its transform.
   Val source = isOfWeight ? second : first, image = isOfWeight ? first : result;
-  Correlation correlation{source.extent(0), source.extent(1), image.extent(1), kernel[0], lastExtents(image, rank)};
+  int64_t groups = node.intAttribute("groups");
+  Correlation correlation{source.extent(0),         groups,    source.extent(1) / groups,
+                          image.extent(1) / groups, kernel[0], lastExtents(image, rank)};
   // The weight's direct gradient cannot pair its terms, and the transform that it then takes serves the input's too.
-  bool pairsTerms =
-      first.dtype() == DType::BFloat16 && target.hasBFloat16Dot && !isOfWeight && correlation.channels % 2 == 0;
+  bool pairsTerms = first.dtype() == DType::BFloat16 && target.hasBFloat16Dot && !isOfWeight;
   int64_t points = choosePoints(correlation, !pairsTerms ? 2 : target.hasMatrixUnit ? 16 : isForward ? 4 : 2, target);
   if (!points)
     return std::nullopt;
@@ -241,8 +249,8 @@ std::optional<Val> rewriteConvolution(Val result, const Target &target) {
     return tiling.correlate(source, second, padding, false);
   for (int64_t &before : padding)
     before = kernel[0] - 1 - before;
-  return isOfWeight ? transpose(tiling.weightGradient(source, image, padding, true), 0, 1)
-                    : tiling.correlate(source, transpose(second, 0, 1), padding, true);
+  return isOfWeight ? transposeGroups(tiling.weightGradient(source, image, padding, true), groups)
+                    : tiling.correlate(source, transposeGroups(second, groups), padding, true);
 }
 
 } // namespace

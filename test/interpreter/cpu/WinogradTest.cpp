@@ -9,22 +9,24 @@ namespace {
 
 struct Shape {
   Ints image; ///< With the batch and the channels.
-  int64_t filters, taps, padding;
+  int64_t filters, taps, padding, groups = 1;
 };
 
 std::string textOf(const Shape &shape) {
-  Ints weight{shape.filters, shape.image[1]};
+  Ints weight{shape.filters, shape.image[1] / shape.groups};
   weight.resize(shape.image.size(), shape.taps);
   auto list = [](const Ints &sizes) { return gradus::format("{0}", llvm::make_range(sizes.begin(), sizes.end())); };
   return gradus::format(R"(
 graph(%w.image : Float({0}), %w.filters : Float({1}), %w.bias : Float({2})):
   %one : int[] = prim::Constant[value=[1]]()
   %padding : int[] = prim::Constant[value=[{3}]]()
-  %y = aten::conv{4}d(%w.image, %w.filters, %w.bias, %one, %padding)
+  %groups : int = prim::Constant[value={5}]()
+  %y = aten::conv{4}d(%w.image, %w.filters, %w.bias, %one, %padding, %one, %groups)
   %wave = aten::sin(%y)
   %loss = aten::sum(%wave)
   return (%loss, %y))",
-                        list(shape.image), list(weight), shape.filters, shape.padding, shape.image.size() - 2);
+                        list(shape.image), list(weight), shape.filters, shape.padding, shape.image.size() - 2,
+                        shape.groups);
 }
 
 /// The greatest error as a share of the greatest element.
@@ -40,12 +42,13 @@ double errorOf(const Tensor &actual, const Tensor &expected) {
 
 TEST(Winograd, GivesTheDirectSumAndItsGradients) {
   const Shape shapes[] = {
-      {{4, 32, 16, 16}, 32, 3, 1},  // Whole tiles, in several parts.
-      {{3, 27, 11, 14}, 53, 3, 1},  // Tails in tiles and lanes.
-      {{4, 32, 14, 10}, 128, 3, 0}, // Several panels.
-      {{2, 48, 12, 12}, 32, 3, 3},  // Padding that the gradient crops.
-      {{100, 96, 2, 2}, 96, 3, 1},  // Four points.
-      {{2, 32, 12, 12}, 32, 5, 2},  {{2, 40, 12, 13}, 32, 4, 1}, {{8, 128, 75}, 128, 3, 1},
+      {{4, 32, 16, 16}, 32, 3, 1},    // Whole tiles, in several parts.
+      {{3, 27, 11, 14}, 53, 3, 1},    // Tails in tiles and lanes.
+      {{4, 32, 14, 10}, 128, 3, 0},   // Several panels.
+      {{2, 48, 12, 12}, 32, 3, 3},    // Padding that the gradient crops.
+      {{100, 96, 2, 2}, 96, 3, 1},    // Four points.
+      {{4, 72, 12, 12}, 96, 3, 1, 3}, // Groups.
+      {{2, 32, 12, 12}, 32, 5, 2},    {{2, 40, 12, 13}, 32, 4, 1}, {{8, 128, 75}, 128, 3, 1},
   };
   for (auto [number, shape] : llvm::enumerate(shapes)) {
     Job job = Job::gradient(textOf(shape));
