@@ -112,7 +112,7 @@ Val withoutAddedAxis(Val result, Val original) { return original.rank() == 0 ? r
 
 Dims sizesWith(Val x, int64_t axis, const Dim &size) {
   Dims sizes = x.sizes();
-  sizes[axis] = size;
+  sizes[x.axis(axis)] = size;
   return sizes;
 }
 
