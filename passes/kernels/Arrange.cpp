@@ -4,6 +4,7 @@
 #include "passes/kernels/Reuse.h"
 
 #include "llvm/ADT/bit.h"
+#include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace gradus {
@@ -223,8 +224,8 @@ void findRowLocalSlots(Stage &stage) {
     int64_t share = index.factorOf(leading);
     index.drop(leading);
     Interval rest = stage.rangeOf(index + slot.offset);
-    slot.isRowLocal = slot.isRowLocal && share * stage.extent(leading) == slot.span && rest.low + overshoot.low >= 0 &&
-                      rest.high - overshoot.high < share;
+    slot.isRowLocal = slot.isRowLocal && llvm::checkedMul(share, stage.extent(leading)) == slot.span &&
+                      rest.low + overshoot.low >= 0 && rest.high - overshoot.high < share;
   };
   for (const Expr &expr : stage.exprs)
     if (expr.kind == Expr::Load)

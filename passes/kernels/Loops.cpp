@@ -1,5 +1,6 @@
 #include "passes/kernels/Loops.h"
 
+#include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace gradus {
@@ -16,7 +17,7 @@ static void forEachIndex(Stage &stage, function_ref<void(Index &)> visit) {
 static bool tryMerge(Stage &stage, int outer, int inner) {
   bool isContiguous = true;
   forEachIndex(stage, [&](Index &index) {
-    isContiguous &= index.factorOf(outer) == stage.extent(inner) * index.factorOf(inner);
+    isContiguous &= index.factorOf(outer) == llvm::checkedMul(stage.extent(inner), index.factorOf(inner));
   });
   if (!isContiguous)
     return false;

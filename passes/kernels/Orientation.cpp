@@ -21,7 +21,7 @@ static int64_t lastAxisInUse(const Value &result) {
       break;
     value = user.output();
   }
-  int64_t step = runs ? runs->leadingStrides({product(result.type.sizes())})->front() : 1;
+  int64_t step = runs ? runs->leadingStrides({product(result.type.sizes())}).value_or(Ints{1}).front() : 1;
   for (auto [axis, size, stride] : llvm::enumerate(result.type.sizes(), own))
     if (size > 1 && stride == step)
       return axis;

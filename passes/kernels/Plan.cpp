@@ -115,9 +115,14 @@ private:
       addBuffer(*output, Buffer::Arena, 0);
     if (!kernel.outputs().empty() && product(kernel.output()->type.sizes()) == 0)
       return;
-    for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); })) {
-      arrange(stage, target);
-      plan.launches.push_back({std::move(stage), &kernel});
+    try {
+      for (Stage &stage : lowerKernel(kernel, [&](const Value &value) { return layoutOf(value); })) {
+        arrange(stage, target);
+        plan.launches.push_back({std::move(stage), &kernel});
+      }
+    } catch (Diagnostic &failure) {
+      failure.note(kernel.location, "in the kernel that computes this");
+      throw;
     }
   }
 

@@ -14,12 +14,15 @@ int64_t Stage::extent(ArrayRef<int> variables) const {
 }
 
 Interval Stage::rangeOf(const Index &index) const {
-  Interval range{index.constant, index.constant};
+  // Terms that cancel, as a remainder's do, give bounds far beyond any value that the index takes.
+  constexpr __int128 Farthest = int64_t{1} << 62;
+  __int128 low = index.constant, high = low;
   for (auto [atom, factor] : index.terms()) {
-    int64_t a = atoms[atom].range.low * factor, b = atoms[atom].range.high * factor;
-    range = {range.low + std::min(a, b), range.high + std::max(a, b)};
+    __int128 a = __int128{factor} * atoms[atom].range.low, b = __int128{factor} * atoms[atom].range.high;
+    low += std::min(a, b);
+    high += std::max(a, b);
   }
-  return range;
+  return {static_cast<int64_t>(std::max(low, -Farthest)), static_cast<int64_t>(std::min(high, Farthest))};
 }
 
 Variables Stage::variablesOf(const Index &index) const {

@@ -120,7 +120,7 @@ Index StageBuilder::quotient(const Index &dividend, int64_t divisor) {
     factor % divisor ? rest = rest + Index::of(atom) *factor : whole = whole + Index::of(atom) * (factor / divisor);
   // From here the rest is never negative, so that an unsigned division computes it.
   whole.constant = llvm::divideFloorSigned(stage.rangeOf(rest).low, divisor);
-  rest.constant -= whole.constant * divisor;
+  rest = rest - Index(whole.constant) * divisor;
   int64_t highest = stage.rangeOf(rest).high / divisor;
   if (highest == 0)
     return whole;
@@ -187,8 +187,8 @@ void StageBuilder::findOvershoot(Expr &load, const Value &value, const Indices &
     Interval range = stage.rangeOf(index);
     if (size == 1 || layout.block || (range.low >= 0 && range.high < size) || llvm::any_of(index.terms(), isShared))
       continue;
-    load.overshoot.low += std::max<int64_t>(-range.low, 0) * stride;
-    load.overshoot.high += std::max<int64_t>(range.high - size + 1, 0) * stride;
+    load.overshoot.low = (Index(std::max<int64_t>(-range.low, 0)) * stride + load.overshoot.low).constant;
+    load.overshoot.high = (Index(std::max<int64_t>(range.high - size + 1, 0)) * stride + load.overshoot.high).constant;
     load.straying |= stage.variablesOf(index);
   }
 }

@@ -19,13 +19,13 @@ int64_t bytesInUse(const Stage &stage, int slot) {
         index.drop(row);
       int64_t swept = 0;
       if (stage.sweep) {
-        swept = std::abs(index.factorOf(stage.inner[stage.sweep->level])) * stage.sweep->step;
+        swept = std::min(std::abs(index.factorOf(stage.inner[stage.sweep->level])), MaxElements) * stage.sweep->step;
         for (int variable : ArrayRef(stage.inner).take_front(stage.sweep->level + 1))
           index.drop(variable);
       }
       reach = std::max(reach, stage.rangeOf(index).high + swept);
     }
-  return reach * byteSize(stage.slots[slot].dtype);
+  return std::min(reach, MaxElements) * byteSize(stage.slots[slot].dtype);
 }
 
 bool isStream(const Slot &slot, const Buffer &buffer) {

@@ -124,10 +124,13 @@ std::optional<Ints> Runs::leadingStrides(ArrayRef<int64_t> sizes) const {
   if (!parts)
     return std::nullopt;
   Ints strides;
-  for (const RunList &part : *parts) {
+  for (auto [size, part] : llvm::zip(sizes, *parts)) {
     // An axis that repeats each element in turn still moves through memory at the pace of its next run.
     auto moving = llvm::find_if(llvm::reverse(part), [](Run run) { return run.stride != 0; });
     strides.push_back(moving == part.rend() ? 0 : moving->stride);
+    // The whole axis at that pace may reach far beyond the tensor, and later views compute with that reach.
+    if (1.0 * size * strides.back() > 0x1p61)
+      return std::nullopt;
   }
   return strides;
 }
