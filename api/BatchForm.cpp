@@ -74,19 +74,19 @@ Bindings BatchForm::bind(Bindings model) const {
   for (const Member &member : members) {
     model.tensors[member.name] = Type::tensor(member.dtype, member.sizes);
     if (member.number)
-      model.values[member.name] = member.number;
+      model.values.set(member.name, member.number);
   }
   return model;
 }
 
-std::vector<size_t> BatchForm::sourcesOf(const Graph &graph, const State &state) const {
+std::vector<size_t> BatchForm::sourcesOf(const StepOutline &outline, const State &state) const {
   std::vector<size_t> positions;
-  for (const Value *input : graph.body().inputs()) {
-    if (state.contains(input->name))
+  for (const StepOutline::Input &input : outline.inputs) {
+    if (state.contains(input.name))
       continue;
-    positions.push_back(std::ranges::find(members, input->name, &Member::name) - members.begin());
+    positions.push_back(std::ranges::find(members, input.name, &Member::name) - members.begin());
     if (positions.back() == members.size())
-      throwIf(errorAt(input->location, "neither the model nor the batch has a tensor named '{0}'", input->name));
+      throwIf(errorAt(input.location, "neither the model nor the batch has a tensor named '{0}'", input.name));
   }
   return positions;
 }

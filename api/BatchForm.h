@@ -1,8 +1,7 @@
 #pragma once
 
 #include "api/Boundary.h"
-#include "interpreter/Backend.h"
-#include "passes/Specialize.h"
+#include "train/StepGraph.h"
 
 namespace gradus {
 
@@ -18,7 +17,7 @@ public:
   /// `model` and the batch.
   Bindings bind(Bindings model) const;
   /// For each input of a specialized graph that is not in `state`, the position of its tensor in a batch.
-  std::vector<size_t> sourcesOf(const Graph &graph, const State &state) const;
+  std::vector<size_t> sourcesOf(const StepOutline &outline, const State &state) const;
   /// The tensor at `position` of a batch that fits. It is copied only to be converted or aligned.
   Tensor feed(Views batch, size_t position);
 

@@ -72,14 +72,14 @@ std::vector<Tensor> run(const Graph &graph, std::span<const TensorView> inputs, 
       refuseOverwriting(output, upgraderFiles(flags));
     }
     BackendChoice choice = readBackend(flags);
-    std::unique_ptr<gradus::Graph> current = upgraded(contentsOf(graph).graph, flags)->clone();
+    std::shared_ptr<const gradus::Graph> current = upgraded(contentsOf(graph).graph, flags);
     GivenInputs given = readInputs(flags, borrowAll(inputs));
     std::unique_ptr<Backend> backend = throwIf(createBackend(choice.name, choice.options));
 
     RunOptions runOptions = readRun(flags);
     runOptions.precision.isPrecisionNative = backend->isNative(runOptions.precision.precision);
-    RunResults results = throwIf(
-        runGraph(std::move(current), std::move(given.tensors), std::move(given.bindings), *backend, runOptions));
+    RunResults results =
+        throwIf(runGraph(*current, std::move(given.tensors), std::move(given.bindings), *backend, runOptions));
     if (runSeconds)
       *runSeconds = std::move(results.seconds);
     std::vector<Tensor> named = underOutputNames(results);

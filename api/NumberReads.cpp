@@ -51,7 +51,7 @@ std::vector<std::string> readAsNumbers(const Graph &graph, const Bindings &model
     return llvm::any_of(reads, [&](const NumberRead &read) { return read.covers(name); });
   };
   std::vector<std::string> names;
-  for (StringRef name : model.values.keys())
+  for (StringRef name : model.values.names())
     if (isRead(name))
       names.push_back(name.str());
   for (const auto &[alias, name] : model.aliases)

@@ -1,7 +1,6 @@
 #include "api/ProgramCache.h"
 
 #include "api/NumberReads.h"
-#include "train/FedProgram.h"
 #include "train/Settings.h"
 #include "train/options/GraphFlags.h"
 
@@ -53,24 +52,24 @@ ProgramCache::Entry &ProgramCache::entryFor(Purpose purpose, const std::shared_p
   Entry entry{purpose, graph, {batch, *current, session.bindings()}};
   Bindings bindings = entry.form.bind(session.bindings());
   for (const std::string &name : readAsNumbers(*current, session.bindings()))
-    bindings.values[name] = entry.numbers[name] = session.state().find(name);
+    bindings.values.set(name, entry.numbers[name] = session.state().find(name));
   bindings.settings = settingsFor(*current, session.options());
-  std::vector<std::unique_ptr<Graph>> graphs;
+  std::vector<StepGraph> graphs;
   if (purpose == Purpose::Step)
     graphs = addSteps(bindings);
   else if (purpose == Purpose::Evaluation)
-    graphs.push_back(throwIf(buildEvaluation(*current, bindings, session.options().step)));
+    graphs.push_back(StepGraph::evaluation(*current, bindings, session.options().step, session.backend()));
   else
-    graphs.push_back(throwIf(buildForward(*current, bindings, session.options().step)));
+    graphs.push_back(StepGraph::forward(*current, bindings, session.options().step, session.backend()));
   if (entries.size() == MaxEntries)
     entries.pop_back();
   layoutsFor = layoutsFor.value_or(purpose);
-  for (std::unique_ptr<Graph> &built : graphs)
+  for (StepGraph &built : graphs)
     entry.programs.push_back(compile(std::move(built), entry.form));
   return entries.emplace_front(std::move(entry));
 }
 
-std::vector<std::unique_ptr<Graph>> ProgramCache::addSteps(const Bindings &bindings) {
+std::vector<StepGraph> ProgramCache::addSteps(const Bindings &bindings) {
   std::vector<StepVariant> variants = {{bindings, MicroBatch::Any}};
   if (session.options().step.microBatches > 1)
     variants = {{bindings, MicroBatch::Last}, {bindings, MicroBatch::Early}};
@@ -86,12 +85,12 @@ std::vector<std::unique_ptr<Graph>> ProgramCache::addSteps(const Bindings &bindi
   return std::move(steps.graphs);
 }
 
-ProgramCache::Compiled ProgramCache::compile(std::unique_ptr<Graph> graph, const BatchForm &form) {
+ProgramCache::Compiled ProgramCache::compile(StepGraph step, const BatchForm &form) {
   State &state = session.state().tensors();
-  dropWritesToFeeds(*graph, state);
-  Compiled compiled{throwIf(StepResults::of(*graph)), form.sourcesOf(*graph, state)};
+  step.dropWritesToFeeds(state);
+  Compiled compiled{step.outline.results, form.sourcesOf(step.outline, state)};
   compiled.feeds.resize(compiled.sources.size());
-  compiled.program = throwIf(session.backend().compile(std::move(graph), state));
+  compiled.program = session.backend().findOrCompile(std::move(step.graph), state);
   return compiled;
 }
 

@@ -49,8 +49,8 @@ private:
 
   bool hasCurrentNumbers(const Entry &entry) const;
   Entry &entryFor(Purpose purpose, const std::shared_ptr<const Graph> &graph, Views batch);
-  std::vector<std::unique_ptr<Graph>> addSteps(const Bindings &bindings);
-  Compiled compile(std::unique_ptr<Graph> graph, const BatchForm &form);
+  std::vector<StepGraph> addSteps(const Bindings &bindings);
+  Compiled compile(StepGraph step, const BatchForm &form);
 
   Session &session;
   const Flags &flags;

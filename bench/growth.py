@@ -169,7 +169,11 @@ def time_and_memory(command: list[str], folder: str) -> dict[str, float]:
 def instructions(command: list[str], folder: str) -> dict[str, float]:
     """The first run fills the kernel cache, for the processor that Valgrind pretends to be."""
     valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={folder}/counts"]
-    _, warm = (execute([*valgrind, *command], GRADUS_CACHE_DIR=folder) for _ in range(2))
+    execute([*valgrind, *command], GRADUS_CACHE_DIR=folder)
+    # Another text has the same kernels, but goes through the passes again.
+    with open(f"{folder}/graph.ir", "a") as graph:
+        graph.write("\n# again\n")
+    warm = execute([*valgrind, *command], GRADUS_CACHE_DIR=folder)
     [count] = re.findall(r"I +refs: +([\d,]+)", warm.err)
     return {"million instructions": int(count.replace(",", "")) / 1e6}
 

@@ -64,7 +64,7 @@ Bindings BatchShapes::bind(int64_t rows) const {
   return all;
 }
 
-Type BatchShapes::typeOf(const Value &input) const {
+Type BatchShapes::typeOf(const StepOutline::Input &input) const {
   if (const Column *column = data ? data->column(input.name) : nullptr)
     return column->typeOf(Dynamic);
   if (!declared.contains(input.name))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bundle/BundleOptions.h"
+#include "train/StepGraph.h"
 #include "train/data/Dataset.h"
 
 namespace gradus {
@@ -14,7 +15,7 @@ public:
   /// The model and a batch.
   Bindings bind(int64_t rows) const;
   /// With `Dynamic` for the rows.
-  Type typeOf(const Value &input) const;
+  Type typeOf(const StepOutline::Input &input) const;
   /// Adds notes where the data may be why the graph has refused a batch.
   void explain(Diagnostic &failure) const;
 

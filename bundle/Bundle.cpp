@@ -5,7 +5,6 @@
 #include "bundle/ObjectFile.h"
 #include "bundle/ProgramWriter.h"
 #include "bundle/Text.h"
-#include "train/FedProgram.h"
 #include "train/Session.h"
 #include "train/Settings.h"
 #include "train/files/AtomicFile.h"
@@ -14,7 +13,7 @@ namespace gradus {
 namespace {
 
 using Role = runtime::Program::Role;
-using Graphs = std::vector<std::unique_ptr<Graph>>;
+using Graphs = std::vector<StepGraph>;
 
 /// The session only builds the steps and holds their first values, so it needs no threads and no machine code.
 SessionOptions sessionOptionsOf(const BundleOptions &options) {
@@ -62,10 +61,9 @@ private:
   }
 
   void buildSteps(const BatchShapes &shapes) {
-    Schedule::Kind schedule = options.step.optimizer.schedule.kind;
     if (shapes.totalSteps)
       session.setLength(*shapes.totalSteps);
-    else if (schedule == Schedule::Kind::Cosine || schedule == Schedule::Kind::Polynomial)
+    else if (options.step.optimizer.schedule.needsLength())
       throwIf(error("this --lr-schedule needs the length of the run: pass --steps, or --data and --epochs"));
 
     std::vector<StepVariant> variants;
@@ -88,8 +86,8 @@ private:
         failure.note({}, gradus::format("in a step on {0} rows", listSizes(shapes.sizes)));
       throw;
     }
-    for (const std::unique_ptr<Graph> &step : steps)
-      dropWritesToFeeds(*step, session.state().tensors());
+    for (StepGraph &step : steps)
+      step.dropWritesToFeeds(session.state().tensors());
     header.stepSizes = shapes.sizes;
   }
 
@@ -103,7 +101,7 @@ private:
       Bindings bindings = shapes.bind(rows);
       bindings.settings = settingsFor(evaluated(), options);
       try {
-        evaluations.push_back(throwIf(buildEvaluation(evaluated(), bindings, session.options().step)));
+        evaluations.push_back(StepGraph::evaluation(evaluated(), bindings, session.options().step, session.backend()));
       } catch (Diagnostic &failure) {
         failure.note(
             {}, gradus::format("in evaluating a batch of {0} rows; --valid-batch-sizes=none leaves that out", rows));
@@ -113,8 +111,8 @@ private:
   }
 
   void findMasters() {
-    for (const std::unique_ptr<Graph> &step : steps)
-      for (const StateTensor &declared : throwIf(declaredState(*step))) {
+    for (const StepGraph &step : steps)
+      for (const StateTensor &declared : step.outline.declaredState) {
         if (declared.copyOf.empty() || declared.type.dtype() != DType::Float || isStepState(declared.copyOf))
           continue;
         bool isOnlyCopy = origins.masters.try_emplace(declared.copyOf, declared.name).first->second == declared.name;
@@ -129,10 +127,10 @@ private:
     header.microBatches = options.step.microBatches;
     header.tensors = session.state().tensorTypes();
     for (const Graphs *graphs : {&steps, &evaluations}) {
-      for (const std::unique_ptr<Graph> &graph : *graphs)
-        for (const Value *input : graph->body().inputs())
-          if (!header.tensors.contains(input->name) && !llvm::is_contained(inputNames, input->name))
-            header.inputs.push_back({inputNames.emplace_back(input->name), shapes.typeOf(*input)});
+      for (const StepGraph &graph : *graphs)
+        for (const StepOutline::Input &input : graph.outline.inputs)
+          if (!header.tensors.contains(input.name) && !llvm::is_contained(inputNames, input.name))
+            header.inputs.push_back({inputNames.emplace_back(input.name), shapes.typeOf(input)});
       for (std::string &metric : commonMetrics(*graphs))
         if (!llvm::is_contained(header.metrics, metric))
           header.metrics.push_back(std::move(metric));
@@ -155,9 +153,9 @@ private:
                            options.step.seed);
     // In the order of `gradus-train`, so that the state gets the same layouts, and the sums the same order.
     for (auto [step, role] : llvm::zip_equal(steps, stepRoles))
-      programs.add(std::move(step), *options.graph, role.first, role.second);
+      programs.add(std::move(step.graph).take(), *options.graph, role.first, role.second);
     for (auto [evaluation, rows] : llvm::zip_equal(evaluations, header.evaluationSizes))
-      programs.add(std::move(evaluation), evaluated(), Role::Evaluation, rows);
+      programs.add(std::move(evaluation.graph).take(), evaluated(), Role::Evaluation, rows);
     if (!origins.computed.empty())
       programs.add(specializeInitialiser(), *options.initGraph, Role::Initialiser);
 

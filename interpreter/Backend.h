@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Graph.h"
+#include "interpreter/LazyGraph.h"
 
 namespace gradus {
 
@@ -81,6 +81,12 @@ public:
   /// Takes a specialized graph, and runs the passes from `decompose` on. An input whose name is in `state` is bound to
   /// that tensor, and only such an input may be the target of a `gradus::write`. `state` outlives the program.
   virtual Expected<std::unique_ptr<Program>> compile(std::unique_ptr<Graph> graph, State &state) = 0;
+  /// Whether programs stay in the cache on disk, so that a graph's key is worth computing.
+  virtual bool keepsPrograms() const { return false; }
+  /// `compile`, unless the cache has the program. Throws a `Diagnostic`.
+  virtual std::unique_ptr<Program> findOrCompile(LazyGraph graph, State &state) {
+    return throwIf(compile(std::move(graph).take(), state));
+  }
 };
 
 /// Throws a `Diagnostic` at a `gradus::write` to an input that is not in `state`.

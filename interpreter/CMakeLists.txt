@@ -1,3 +1,4 @@
+add_subdirectory(cache)
 add_subdirectory(reference)
 add_subdirectory(runtime)
 add_subdirectory(codegen)

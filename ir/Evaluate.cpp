@@ -36,10 +36,13 @@ Tensor evaluate(const Node &node, llvm::MutableArrayRef<Tensor> operands) {
 }
 
 Diagnostic failedCheck(const Node &check, Scalar offender) {
-  std::string message = check.stringAttribute("message").str();
+  return failedCheck(check.location, check.stringAttribute("message").str(), offender);
+}
+
+Diagnostic failedCheck(Location location, std::string message, Scalar offender) {
   if (size_t place = message.find("{}"); place != std::string::npos)
     message.replace(place, 2, format("{0}", offender));
-  return {check.location, message};
+  return {location, message};
 }
 
 } // namespace gradus

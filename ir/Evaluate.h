@@ -11,5 +11,7 @@ Tensor evaluate(const Node &node, llvm::MutableArrayRef<Tensor> operands);
 
 /// What a failed `gradus::check` throws or reports, given an offending element.
 Diagnostic failedCheck(const Node &check, Scalar offender);
+/// The same from the node's place and its `message`.
+Diagnostic failedCheck(Location location, std::string message, Scalar offender);
 
 } // namespace gradus

@@ -69,8 +69,8 @@ Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes) : type(dtype), allocated(tr
     touchMemory(elements, bytes);
 }
 
-Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner)
-    : type(dtype), shape(sizes), elements(data), owner(std::move(owner)) {}
+Tensor::Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner, bool isMapped)
+    : type(dtype), mapped(isMapped), shape(sizes), elements(data), owner(std::move(owner)) {}
 
 Tensor Tensor::full(DType dtype, ArrayRef<int64_t> sizes, Scalar value) {
   Tensor tensor(dtype, sizes);

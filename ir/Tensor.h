@@ -27,8 +27,9 @@ public:
   Tensor() = default;
   /// Uninitialised elements, aligned to a cache line. Throws a `Diagnostic` if the memory is not there.
   Tensor(DType dtype, ArrayRef<int64_t> sizes);
-  /// Elements that `owner` keeps alive, such as a mapped file.
-  Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner);
+  /// Elements that `owner` keeps alive.
+  Tensor(DType dtype, ArrayRef<int64_t> sizes, std::byte *data, std::shared_ptr<const void> owner,
+         bool isMapped = false);
   static Tensor full(DType dtype, ArrayRef<int64_t> sizes, Scalar value);
   static Tensor of(DType dtype, ArrayRef<int64_t> sizes, ArrayRef<Scalar> values);
 
@@ -52,12 +53,15 @@ public:
   Tensor rows(int64_t first, int64_t count) const;
   /// Whether these elements were allocated here and nothing else refers to them, so that they may be overwritten.
   bool isExclusive() const { return allocated && owner.use_count() == 1; }
+  /// Whether the elements lie in a mapped file, from which pages that are dropped come back.
+  bool isMapped() const { return mapped; }
   /// Same type, sizes and bits.
   bool operator==(const Tensor &other) const;
 
 private:
   DType type = DType::Float;
   bool allocated = false;
+  bool mapped = false;
   Ints shape;
   std::byte *elements = nullptr;
   std::shared_ptr<const void> owner;

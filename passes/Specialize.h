@@ -10,6 +10,22 @@ namespace gradus {
 /// seed in `gradus-run`; a training step derives it from the seed, the step and the micro-batch.
 inline constexpr StringRef RandomKeyName = "gradus.random_key";
 
+/// The elements of inputs, by name. A specialized graph depends on those that were read, and on no others.
+class InputValues {
+public:
+  void set(StringRef name, Tensor tensor) { tensors[name] = std::move(tensor); }
+  bool contains(StringRef name) const { return tensors.contains(name); }
+  auto names() const { return tensors.keys(); }
+  /// No tensor if there is none.
+  Tensor read(StringRef name) const { return reads ? (*reads)[name] = tensors.lookup(name) : tensors.lookup(name); }
+  /// Also those of copies that are made from now on.
+  void noteReadsIn(llvm::StringMap<Tensor> &notes) { reads = &notes; }
+
+private:
+  llvm::StringMap<Tensor> tensors;
+  llvm::StringMap<Tensor> *reads = nullptr;
+};
+
 /// What a graph's inputs and its module's attributes stand for.
 struct Bindings {
   /// The tensors at hand, by the name that they come by (`image`, `blocks.0.fc.weight`). Sizes may be `Dynamic`.
@@ -18,7 +34,7 @@ struct Bindings {
   llvm::StringMap<std::string> aliases;
   /// The values of some of `tensors`: those that an `int`, `float` or `bool` input may take, or all in a graph that
   /// runs only once.
-  llvm::StringMap<Tensor> values;
+  InputValues values;
   /// `--set=NAME=VALUE`, as typed.
   llvm::StringMap<std::string> settings;
   /// The value of a `training` attribute that is not set.

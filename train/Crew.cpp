@@ -47,19 +47,19 @@ static void claimForOthers(ArrayRef<FedProgram> first, int64_t workers) {
   }
 }
 
-Crew::Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
-           State &state, unsigned hogwild, Ranks *ranks)
+Crew::Crew(std::vector<StepGraph> steps, const StepPlan &plan, const Dataset &data, Backend &backend, State &state,
+           unsigned hogwild, Ranks *ranks)
     : plan(plan), shapes(plan.shapes()), metricNames(commonMetrics(steps)), state(state), ranks(ranks),
       workers(std::max(hogwild, 1U)) {
   if (hogwild)
-    counters = sharedCounters(*steps.front());
+    counters = steps.front().outline.counters;
   if (ranks)
     for (auto [step, shape] : llvm::zip_equal(steps, shapes))
-      shareOut(*step, shape, data, state, *ranks);
+      step.edit([&, &shape = shape](Graph &graph) { shareOut(graph, shape, data, state, *ranks); });
   for (Worker &worker : workers) {
     worker.tally.sums.resize(1 + metricNames.size());
     for (auto [step, shape] : llvm::zip_equal(steps, shapes))
-      worker.programs.emplace_back(&worker == &workers.back() ? std::move(step) : step->clone(), backend, state, data,
+      worker.programs.emplace_back(&worker == &workers.back() ? std::move(step) : StepGraph(step), backend, state, data,
                                    plan.batches, rowsOfRank(shape.rows, ranks ? ranks->size() : 1), metricNames);
     if (&worker == &workers.front())
       claimForOthers(worker.programs, workers.size());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "passes/step/Hogwild.h"
 #include "train/FedProgram.h"
 #include "train/StepPlan.h"
 #include "train/Tally.h"
@@ -17,8 +16,8 @@ class Crew {
 public:
   /// `steps` are the graphs for `plan.shapes()`. `hogwild` is the number of workers, or 0. With `ranks`, each
   /// takes its share of every batch, and all stop at the same step.
-  Crew(std::vector<std::unique_ptr<Graph>> steps, const StepPlan &plan, const Dataset &data, Backend &backend,
-       State &state, unsigned hogwild, Ranks *ranks);
+  Crew(std::vector<StepGraph> steps, const StepPlan &plan, const Dataset &data, Backend &backend, State &state,
+       unsigned hogwild, Ranks *ranks);
 
   /// Called about ten times a second with the steps begun, and the mean loss and the samples a second since the last
   /// call. Gives true to make `runUntil` return early.

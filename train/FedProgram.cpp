@@ -4,43 +4,32 @@
 
 namespace gradus {
 
-static const StepResults::Metric *findMetric(const StepResults &results, StringRef name) {
-  const auto *found = llvm::find_if(results.metrics(), [&](const auto &metric) { return metric.name == name; });
-  return found == results.metrics().end() ? nullptr : found;
-}
-
-void dropWritesToFeeds(Graph &graph, const State &state) {
-  for (Node &node : llvm::make_early_inc_range(graph.body().nodes()))
-    if (node.primitive() == Primitive::Write && !state.contains(node.input(0)->name))
-      node.erase();
-}
-
-FedProgram::FedProgram(std::unique_ptr<Graph> graph, Backend &backend, State &state, const Dataset &data,
-                       const BatchPlan &plan, int64_t rows, ArrayRef<std::string> metrics)
-    : results(throwIf(StepResults::of(*graph))), plan(plan) {
+FedProgram::FedProgram(StepGraph step, Backend &backend, State &state, const Dataset &data, const BatchPlan &plan,
+                       int64_t rows, ArrayRef<std::string> metrics)
+    : results(step.outline.results), plan(plan) {
   for (const std::string &name : metrics)
-    metricPositions.push_back(findMetric(results, name)->position);
+    metricPositions.push_back(results.findMetric(name)->position);
 
-  dropWritesToFeeds(*graph, state);
-  keepDataInState(*graph, data, rows, backend, state);
+  step.dropWritesToFeeds(state);
+  keepDataInState(step, data, rows, backend, state);
 
   std::vector<const Column *> columns;
-  for (const Value *input : graph->body().inputs()) {
-    if (state.contains(input->name))
+  for (const StepOutline::Input &input : step.outline.inputs) {
+    if (state.contains(input.name))
       continue;
-    const Column *column = data.column(input->name);
-    if (input->name == StepCounterName)
+    const Column *column = data.column(input.name);
+    if (input.name == StepCounterName)
       stepPosition = columns.size();
-    else if (input->name == RowsName)
+    else if (input.name == RowsName)
       rowsPosition = columns.size();
     else if (!column)
-      throwIf(errorAt(input->location, "no file has a tensor named '{0}'", input->name));
+      throwIf(errorAt(input.location, "no file has a tensor named '{0}'", input.name));
     columns.push_back(column);
   }
   feeder.emplace(columns, plan, rows, [&backend](Feeder::Work work) { backend.runOnThreads(work); });
   if (rowsPosition)
     rowNumbers = Tensor(DType::Long, {rows});
-  program = throwIf(backend.compile(std::move(graph), state));
+  program = backend.findOrCompile(std::move(step.graph), state);
 }
 
 void FedProgram::load(const Batch &batch, int64_t step) {
@@ -64,18 +53,6 @@ StepReport FedProgram::run(llvm::MutableArrayRef<double> sums, double weight) {
   for (auto [sum, position] : llvm::zip(sums.drop_front(), metricPositions))
     sum += weight * values[position].get(0).toDouble();
   return report;
-}
-
-std::vector<std::string> commonMetrics(ArrayRef<std::unique_ptr<Graph>> graphs) {
-  std::vector<std::string> names;
-  for (auto [index, graph] : llvm::enumerate(graphs)) {
-    StepResults results = throwIf(StepResults::of(*graph));
-    if (index == 0)
-      for (const StepResults::Metric &metric : results.metrics())
-        names.push_back(metric.name);
-    std::erase_if(names, [&](const std::string &name) { return !findMetric(results, name); });
-  }
-  return names;
 }
 
 } // namespace gradus

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "interpreter/Backend.h"
-#include "passes/step/StepState.h"
+#include "train/StepGraph.h"
 #include "train/data/Batches.h"
 #include "train/data/Dataset.h"
 
@@ -11,8 +10,8 @@ namespace gradus {
 class FedProgram {
 public:
   /// For batches of `rows`. `metrics` names the results that `accumulate` adds up after the loss.
-  FedProgram(std::unique_ptr<Graph> graph, Backend &backend, State &state, const Dataset &data, const BatchPlan &plan,
-             int64_t rows, ArrayRef<std::string> metrics);
+  FedProgram(StepGraph step, Backend &backend, State &state, const Dataset &data, const BatchPlan &plan, int64_t rows,
+             ArrayRef<std::string> metrics);
 
   /// `step` is the number of steps done, for a graph that is fed it. A program with a queue starts on the batch
   /// at once, and up to `queueLength` batches may be loaded before `run` is called for the first.
@@ -35,11 +34,5 @@ private:
   Tensor rowNumbers;
   std::unique_ptr<Program> program;
 };
-
-/// A graph may change its batch in place, which nothing reads afterwards.
-void dropWritesToFeeds(Graph &graph, const State &state);
-
-/// The names of the metrics that all of `graphs` have. In a batch of one row, any result for each row looks like one.
-std::vector<std::string> commonMetrics(ArrayRef<std::unique_ptr<Graph>> graphs);
 
 } // namespace gradus

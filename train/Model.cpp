@@ -21,7 +21,7 @@ void runInitialiser(Model &model, const SessionOptions &options, Backend &backen
     names.push_back(result->name);
   }
   Bindings bindings{.settings = settingsFor(graph, options)};
-  RunResults results = throwIf(runGraph(graph.clone(), {}, bindings, backend, {.seed = options.step.seed}));
+  RunResults results = throwIf(runGraph(graph, {}, bindings, backend, {.seed = options.step.seed}));
   for (auto [name, output] : llvm::zip(names, results.outputs))
     model.tensors[name] = output.tensor;
 }
@@ -104,7 +104,7 @@ Bindings Model::bind(const llvm::StringMap<std::string> &settings) const {
     bindings.tensors[name] = Type::of(tensor);
     // A copy, so that the bindings do not keep the whole file mapped.
     if (tensor.rank() == 0)
-      bindings.values[name] = tensor.clone();
+      bindings.values.set(name, tensor.clone());
   }
   for (const auto &[key, value] : metadata)
     if (tensors.contains(value) && !tensors.contains(key))

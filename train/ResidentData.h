@@ -1,6 +1,6 @@
 #pragma once
 
-#include "interpreter/Backend.h"
+#include "train/StepGraph.h"
 #include "train/data/Dataset.h"
 
 namespace gradus {
@@ -10,6 +10,6 @@ inline constexpr StringRef RowsName = "gradus.rows";
 
 /// Moves the columns that the backend wants into `state`, once for all graphs, and makes the graph take its batch of
 /// `rows` from there. Throws a `Diagnostic`.
-void keepDataInState(Graph &graph, const Dataset &data, int64_t rows, Backend &backend, State &state);
+void keepDataInState(StepGraph &step, const Dataset &data, int64_t rows, Backend &backend, State &state);
 
 } // namespace gradus

@@ -2,6 +2,7 @@
 
 #include "passes/Autodiff.h"
 #include "passes/step/StepState.h"
+#include "train/BuildLazily.h"
 #include "upgraders/Upgrade.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -11,27 +12,61 @@
 namespace gradus {
 namespace {
 
+/// Names, each in the graph's order.
+struct RunOutline {
+  std::vector<std::string> inputs, outputs, written;
+  /// The inputs whose gradients are the results after `outputs`.
+  std::vector<std::string> gradients;
+};
+GRADUS_FIELDS(RunOutline, inputs, outputs, written, gradients)
+
+struct RunJob {
+  MixedPrecisionOptions precision;
+  /// To differentiate in.
+  std::vector<std::string> parameters;
+
+  Graphs build(const Graph &source, ArrayRef<Bindings> bindings, RunOutline &outline) const {
+    Graphs graphs;
+    Graph &graph = *graphs.emplace_back(source.clone());
+    throwIf(upgrade(graph));
+    throwIf(mixedPrecision(graph, bindings[0], precision,
+                           {.honourRequiresGrad = !parameters.empty(), .forcedGradients = parameters}));
+    if (!parameters.empty())
+      throwIf(autodiff(graph, parameters));
+
+    Block &body = graph.body();
+    for (const Value *input : body.inputs())
+      outline.inputs.push_back(input->name);
+    for (const Value *result : body.results())
+      outline.outputs.push_back(result->name);
+    for (const Node &node : body.nodes()) {
+      if (node.primitive() == Primitive::Write)
+        outline.written.push_back(node.input(0)->name);
+      if (node.kind() == GradientMarker) {
+        outline.gradients.push_back(node.input(0)->name);
+        body.terminator().addInput(node.input(1));
+      }
+    }
+    return graphs;
+  }
+};
+GRADUS_FIELDS(RunJob, precision, parameters)
+
 class GraphRun {
 public:
   GraphRun(llvm::StringMap<Tensor> tensors, Bindings bindings, const RunOptions &options)
       : tensors(std::move(tensors)), bindings(std::move(bindings)), options(options) {}
 
-  RunResults run(std::unique_ptr<Graph> graph, Backend &backend) {
-    throwIf(upgrade(*graph));
-    addMissingState(*graph);
-    for (const Value *input : graph->body().inputs())
+  RunResults run(const Graph &source, Backend &backend) {
+    addMissingState(source);
+    for (const Value *input : source.body().inputs())
       if (std::optional<std::string> name = bindings.tensorFor(input->name))
         arguments.insert(*name);
     std::vector<std::string> parameters = resolveGradientNames();
-    throwIf(mixedPrecision(*graph, bindings, options.precision,
-                           {.honourRequiresGrad = !parameters.empty(), .forcedGradients = parameters}));
-    if (!parameters.empty())
-      throwIf(autodiff(*graph, parameters));
-
-    for (const Value *result : graph->body().results())
-      results.outputs.push_back({result->name});
-    returnGradients(graph->body());
-    execute(std::move(graph), backend);
+    RunOutline outline;
+    LazyGraph graph =
+        std::move(buildLazily(RunJob{options.precision, parameters}, source, {bindings}, backend, outline).front());
+    execute(std::move(graph), outline, backend);
     if (!parameters.empty())
       nameGradientsAsAsked(parameters);
     return std::move(results);
@@ -55,7 +90,8 @@ private:
         addInput(state.name, state.initialValue(lookUp));
     if (!tensors.contains(RandomKeyName))
       addInput(RandomKeyName, Tensor::full(DType::Long, {}, options.seed));
-    bindings.values = tensors;
+    for (const auto &[name, tensor] : tensors)
+      bindings.values.set(name, tensor);
   }
 
   std::vector<std::string> resolveGradientNames() const {
@@ -73,42 +109,30 @@ private:
     return parameters;
   }
 
-  /// Makes each marked gradient a result, after the graph's own.
-  void returnGradients(Block &body) {
-    for (const Node &node : body.nodes()) {
-      if (node.kind() != GradientMarker)
-        continue;
-      results.gradients.push_back({node.input(0)->name});
-      body.terminator().addInput(node.input(1));
-    }
-  }
-
-  void execute(std::unique_ptr<Graph> graph, Backend &backend) {
+  void execute(LazyGraph graph, const RunOutline &outline, Backend &backend) {
     std::unique_ptr<State> state = backend.createState();
-    for (const Node &node : graph->body().nodes()) {
-      if (node.primitive() != Primitive::Write)
-        continue;
-      results.written.push_back({node.input(0)->name});
-      state->set(node.input(0)->name, tensors.lookup(node.input(0)->name));
-    }
+    for (const std::string &name : outline.written)
+      state->set(name, tensors.lookup(name));
     std::vector<Tensor> feeds;
-    for (const Value *input : graph->body().inputs()) {
+    for (const std::string &name : outline.inputs) {
       // Over many runs it pays to move a module's attributes into layouts of their own.
-      if (options.repeats && !arguments.contains(input->name))
-        state->set(input->name, tensors.lookup(input->name));
-      if (!state->contains(input->name))
-        feeds.push_back(tensors.lookup(input->name));
+      if (options.repeats && !arguments.contains(name))
+        state->set(name, tensors.lookup(name));
+      if (!state->contains(name))
+        feeds.push_back(tensors.lookup(name));
     }
     // What the state moves is then in memory only once.
     tensors.clear();
-    bindings.values.clear();
+    bindings.values = {};
 
-    std::unique_ptr<Program> program = throwIf(backend.compile(std::move(graph), *state));
+    std::unique_ptr<Program> program = backend.findOrCompile(std::move(graph), *state);
     ArrayRef<Tensor> values = throwIf(program->run(feeds));
-    for (auto [result, value] : llvm::zip_equal(llvm::concat<NamedTensor>(results.outputs, results.gradients), values))
-      result.tensor = value.clone();
-    for (NamedTensor &input : results.written)
-      input.tensor = state->get(input.name);
+    for (auto [name, value] : llvm::zip(outline.outputs, values))
+      results.outputs.push_back({name, value.clone()});
+    for (auto [name, value] : llvm::zip_equal(outline.gradients, values.drop_front(outline.outputs.size())))
+      results.gradients.push_back({name, value.clone()});
+    for (const std::string &name : outline.written)
+      results.written.push_back({name, state->get(name)});
 
     for (int64_t repeat = 0; repeat < options.repeats; ++repeat) {
       auto start = std::chrono::steady_clock::now();
@@ -139,11 +163,11 @@ private:
 
 } // namespace
 
-Expected<RunResults> runGraph(std::unique_ptr<Graph> graph, llvm::StringMap<Tensor> tensors, Bindings bindings,
-                              Backend &backend, const RunOptions &options) {
+Expected<RunResults> runGraph(const Graph &graph, llvm::StringMap<Tensor> tensors, Bindings bindings, Backend &backend,
+                              const RunOptions &options) {
   RunResults results;
   GraphRun run(std::move(tensors), std::move(bindings), options);
-  if (Error failure = guarded([&] { results = run.run(std::move(graph), backend); }))
+  if (Error failure = guarded([&] { results = run.run(graph, backend); }))
     return failure;
   return results;
 }

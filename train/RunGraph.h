@@ -33,7 +33,7 @@ struct RunResults {
 
 /// Upgrades, specializes and compiles a graph as parsed, and runs it once. `bindings` describes `tensors`, which stay
 /// as they are. State that the graph declares and `tensors` lacks starts from its initial value.
-Expected<RunResults> runGraph(std::unique_ptr<Graph> graph, llvm::StringMap<Tensor> tensors, Bindings bindings,
-                              Backend &backend, const RunOptions &options = {});
+Expected<RunResults> runGraph(const Graph &graph, llvm::StringMap<Tensor> tensors, Bindings bindings, Backend &backend,
+                              const RunOptions &options = {});
 
 } // namespace gradus

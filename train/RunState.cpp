@@ -28,16 +28,16 @@ void RunState::offer(const std::string &name, Tensor tensor) {
     offered[name] = std::move(tensor);
 }
 
-void RunState::requireOffered(ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom) const {
-  for (const std::unique_ptr<Graph> &step : steps)
-    for (const StateTensor &declared : throwIf(declaredState(*step)))
+void RunState::requireOffered(ArrayRef<StepGraph> steps, StringRef resumedFrom) const {
+  for (const StepGraph &step : steps)
+    for (const StateTensor &declared : step.outline.declaredState)
       if (!state->contains(declared.name) && !offered.contains(declared.name))
         throwIf(error("cannot resume: {0} has no tensor '{1}'", resumedFrom, declared.name));
 }
 
-void RunState::declare(ArrayRef<std::unique_ptr<Graph>> steps) {
-  for (const std::unique_ptr<Graph> &step : steps) {
-    for (const StateTensor &declared : throwIf(declaredState(*step))) {
+void RunState::declare(ArrayRef<StepGraph> steps) {
+  for (const StepGraph &step : steps) {
+    for (const StateTensor &declared : step.outline.declaredState) {
       auto requireType = [&](const Type &found) {
         if (!(found == declared.type))
           throwIf(error("the step needs '{0}' to be {1}, but it is {2}", declared.name, declared.type, found));
@@ -55,9 +55,9 @@ void RunState::declare(ArrayRef<std::unique_ptr<Graph>> steps) {
       add(declared.name, std::move(tensor));
       offered.erase(declared.name);
     }
-    for (const Node &node : step->body().nodes())
-      if (node.primitive() == Primitive::Write)
-        written.insert(node.input(0)->name);
+    for (const StepOutline::Input &input : step.outline.inputs)
+      if (input.isWritten)
+        written.insert(input.name);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "train/Model.h"
+#include "train/StepGraph.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -17,9 +18,9 @@ public:
   void offer(const std::string &name, Tensor tensor);
   void withdrawOffers() { offered.clear(); }
   /// Refuses the checkpoint `resumedFrom` if `steps` need a tensor that it did not have.
-  void requireOffered(ArrayRef<std::unique_ptr<Graph>> steps, StringRef resumedFrom) const;
+  void requireOffered(ArrayRef<StepGraph> steps, StringRef resumedFrom) const;
   /// Adds the state that `steps` declare: as it was offered, else with its initial value.
-  void declare(ArrayRef<std::unique_ptr<Graph>> steps);
+  void declare(ArrayRef<StepGraph> steps);
 
   /// A copy, also of what is offered; no tensor if there is none.
   Tensor find(StringRef name) const;

@@ -88,7 +88,9 @@ void Session::setGraph(std::shared_ptr<const Graph> graph, bool isEdited) {
 
 void Session::setLength(int64_t totalSteps) {
   settled.steps = totalSteps;
-  settled.step.optimizer.schedule.totalSteps = std::max<int64_t>(totalSteps, 1);
+  // Else runs of any length share their programs.
+  if (Schedule &schedule = settled.step.optimizer.schedule; schedule.needsLength())
+    schedule.totalSteps = std::max<int64_t>(totalSteps, 1);
 }
 
 void Session::describe() {
@@ -98,8 +100,7 @@ void Session::describe() {
        {"--set", spell(settled.settings)},
        {"--seed", std::to_string(settled.step.seed)}});
   // Under the other schedules a finished run can be made longer.
-  Schedule::Kind schedule = settled.step.optimizer.schedule.kind;
-  if (schedule == Schedule::Kind::Cosine || schedule == Schedule::Kind::Polynomial)
+  if (settled.step.optimizer.schedule.needsLength())
     record.options["the schedule's length (--steps, --epochs)"] = std::to_string(settled.steps.value_or(0));
   record.circumstances = {{"--backend", settled.backendName},
                           {"--threads", settled.backend.threads ? std::to_string(settled.backend.threads) : ""},
@@ -138,7 +139,7 @@ void Session::continueFrom(Checkpoint &checkpoint) {
 
 Session::Steps Session::buildSteps(ArrayRef<StepVariant> variants) const {
   Steps steps{.reaches = reaches};
-  steps.graphs = throwIf(gradus::buildSteps(*settled.graph, variants, settled.step, {}, &steps.reaches));
+  steps.graphs = StepGraph::steps(*settled.graph, variants, settled.step, steps.reaches, *engine);
   return steps;
 }
 

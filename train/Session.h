@@ -1,6 +1,5 @@
 #pragma once
 
-#include "passes/step/Step.h"
 #include "train/Checkpoint.h"
 
 namespace gradus {
@@ -31,10 +30,10 @@ public:
   void continueFrom(Checkpoint &checkpoint);
 
   struct Steps {
-    std::vector<std::unique_ptr<Graph>> graphs;
+    std::vector<StepGraph> graphs;
     Reaches reaches;
   };
-  /// Steps that can take turns with those declared so far. Changes nothing.
+  /// Steps that can take turns with those declared so far. Changes nothing. They last until `setGraph`.
   Steps buildSteps(ArrayRef<StepVariant> variants) const;
   /// Adds the state that the steps need. Gives false if steps that were declared earlier must be built again.
   bool declare(const Steps &steps);

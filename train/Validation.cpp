@@ -1,7 +1,6 @@
 #include "train/Validation.h"
 
 #include "interpreter/Communicator.h"
-#include "passes/step/Step.h"
 
 namespace gradus {
 
@@ -15,10 +14,10 @@ void ValidationSet::compile(int64_t batchSize, const StepOptions &options, Backe
   if (plan.shortSize())
     sizes.push_back(plan.shortSize());
 
-  std::vector<std::unique_ptr<Graph>> graphs;
+  std::vector<StepGraph> graphs;
   for (int64_t rows : sizes) {
     try {
-      graphs.push_back(throwIf(buildEvaluation(graph, data.bind(model, rows), options)));
+      graphs.push_back(StepGraph::evaluation(graph, data.bind(model, rows), options, backend));
     } catch (Diagnostic &failure) {
       failure.note({}, gradus::format("in evaluating a batch of {0} rows of --valid={1}", rows, name));
       data.explainMisfit(failure);

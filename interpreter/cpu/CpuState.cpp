@@ -2,6 +2,7 @@
 
 #include "interpreter/cpu/Team.h"
 #include "interpreter/cpu/Transfer.h"
+#include "ir/Memory.h"
 #include "ir/Pages.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -63,29 +64,37 @@ void CpuState::place(const StateLayouts &chosen, Team &team) {
   std::ranges::sort(moving, std::greater(), [](const auto &move) { return move.first->tensor.byteCount(); });
 
   struct Copy {
+    /// No tensor for zeros.
     Tensor from;
     const Entry *to;
 
     void run(unsigned index, unsigned count) const {
-      Transfer(from.sizes(), *to->layout, ToLayout).run(from, to->tensor, index, count);
+      const Tensor &tensor = to->tensor;
+      if (from)
+        return Transfer(from.sizes(), *to->layout, ToLayout).consume(from, tensor, index, count);
+      int64_t share = placedBytes(tensor.dtype(), tensor.sizes(), *to->layout) / count;
+      touchMemory(tensor.data() + share * index, share);
     }
   };
-  std::vector<Copy> small;
+  std::vector<Copy> large, small;
   int64_t smallBytes = 0;
-  std::shared_ptr<std::byte> memory = allocatePages(total);
+  std::shared_ptr<std::byte> memory = allocatePages(total, /*isWritten=*/false);
   std::byte *next = memory.get();
   for (auto [entry, layout] : moving) {
-    Copy copy{entry->tensor, entry};
-    *entry = {Tensor(copy.from.dtype(), copy.from.sizes(), next, memory), *layout};
-    next += placedBytes(copy.from.dtype(), copy.from.sizes(), *layout);
-    if (isAllZeroBits(copy.from))
-      continue;
-    if (copy.from.byteCount() >= MinSharedBytes) {
-      team.run(team.size(), [&](unsigned index) { copy.run(index, team.size()); });
-    } else {
-      smallBytes += copy.from.byteCount();
-      small.push_back(std::move(copy));
-    }
+    Tensor given = std::move(entry->tensor);
+    *entry = {Tensor(given.dtype(), given.sizes(), next, memory), *layout};
+    next += placedBytes(given.dtype(), given.sizes(), *layout);
+    bool isSmall = given.byteCount() < MinSharedBytes;
+    smallBytes += isSmall ? given.byteCount() : 0;
+    if (given.numel())
+      (isSmall ? small : large).push_back({isAllZeroBits(given) ? Tensor() : std::move(given), entry});
+  }
+
+  // Zeros take no memory yet, so they go last.
+  std::ranges::stable_partition(large, [](const Copy &copy) { return static_cast<bool>(copy.from); });
+  for (Copy &copy : large) {
+    team.run(team.size(), [&](unsigned index) { copy.run(index, team.size()); });
+    copy.from = {};
   }
 
   // Each thread takes a run of neighbours.

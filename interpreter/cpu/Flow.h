@@ -19,7 +19,7 @@ struct Flow {
   std::vector<Variable> variables;
   /// These variables serve nothing else, and keep their memory.
   SmallVector<int32_t> results;
-  /// By the numbers that the actions give them.
+  /// In the graph's order, which the actions number them by.
   std::vector<const Node *> regions;
 };
 

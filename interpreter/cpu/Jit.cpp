@@ -1,6 +1,6 @@
 #include "interpreter/cpu/Jit.h"
 
-#include "interpreter/cpu/KernelCache.h"
+#include "interpreter/cache/CacheEntry.h"
 #include "interpreter/cpu/LoopAddresses.h"
 #include "interpreter/cpu/StageEmitter.h"
 #include "interpreter/cpu/Team.h"
@@ -73,12 +73,11 @@ std::vector<std::string> compileObjects(ArrayRef<const Stage *> stages, const Ma
 } // namespace
 
 KernelLibrary::KernelLibrary(ArrayRef<const Stage *> stages, const Machine &machine, Team &team) {
-  std::string description =
-      gradus::format("{0} {1} {2} {3} {4} {5}\n", LLVM_VERSION_STRING, machine.cpu, machine.features,
-                     machine.target.vectorBytes, machine.target.vectorRegisters, machine.hasDotInstruction);
+  std::string description = gradus::format("{0} {1} {2} {3} {4} {5} {6}\n", GRADUS_EMITTER_HASH, LLVM_VERSION_STRING,
+                                           machine.cpu, machine.features, machine.target.vectorBytes,
+                                           machine.target.vectorRegisters, machine.hasDotInstruction);
   llvm::StringMap<size_t> numbersByText;
   std::vector<const Stage *> distinct;
-  std::vector<size_t> numbers;
   for (const Stage *stage : stages) {
     std::string text;
     llvm::raw_string_ostream(text) << *stage;
@@ -87,31 +86,37 @@ KernelLibrary::KernelLibrary(ArrayRef<const Stage *> stages, const Machine &mach
       distinct.push_back(stage);
       description += text;
     }
-    numbers.push_back(entry->second);
+    numbers[stage] = entry->second;
   }
   if (stages.empty())
     return;
 
-  llvm::orc::JITTargetMachineBuilder target = describeTarget(machine);
-  KernelCache cache(description);
-  std::optional<std::vector<std::string>> objects = cache.read();
+  CacheEntry cache(description);
+  std::optional<std::vector<std::string>> objects = cache.read<std::vector<std::string>>();
   if (!objects) {
     objects = compileObjects(distinct, machine, team);
     cache.write(*objects);
   }
+  unlinked = {std::move(*objects), distinct.size()};
+  link(machine);
+}
+
+KernelLibrary::KernelLibrary(MachineCode code, const Machine &machine) : unlinked(std::move(code)) {
+  if (unlinked.kernelCount)
+    link(machine);
+}
+
+void KernelLibrary::link(const Machine &machine) {
   jit = throwIf(llvm::orc::LLJITBuilder()
-                    .setJITTargetMachineBuilder(target)
+                    .setJITTargetMachineBuilder(describeTarget(machine))
                     .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
                     .create());
   // By default these are printed. The lookup that they spoil fails too.
   jit->getExecutionSession().setErrorReporter(llvm::consumeError);
-  for (const std::string &object : *objects)
+  for (const std::string &object : unlinked.objects)
     throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
-  std::vector<Kernel> entries;
-  for (size_t number = 0; number < distinct.size(); ++number)
+  for (size_t number = 0; number < unlinked.kernelCount; ++number)
     entries.push_back(throwIf(jit->lookup(nameOf(number))).toPtr<Kernel>());
-  for (auto [stage, number] : llvm::zip(stages, numbers))
-    kernels[stage] = entries[number];
 }
 
 KernelLibrary::~KernelLibrary() = default;

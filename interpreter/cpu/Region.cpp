@@ -128,20 +128,15 @@ SmallVector<const Stage *> Region::stagesToCompile() const {
 
 void Region::prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *times,
                      bool flushesSubnormals) {
-  memory = workspace.memory;
+  TableWriter tables;
+  runtime::Region table = tabulate(plan, tables, [&](const Stage &stage) { return library.numberOf(stage); });
+  RegionImage image{std::move(tables).take(), table};
+  for (const Plan::Check &check : plan.checks)
+    image.checks.push_back(
+        {check.node->location, check.node->stringAttribute("message").str(), check.node->output()->type.dtype()});
+  image.capturedCount = std::ranges::count(plan.buffers, Buffer::Captured, &Buffer::place);
+  load(std::move(image), library, workspace, flushesSubnormals);
   profiler = times;
-  tables = {};
-  kernels.clear();
-  table = tabulate(plan, tables, [&](const Stage &stage) {
-    kernels.push_back(library.kernelOf(stage));
-    return kernels.size() - 1;
-  });
-  frame = {.tables = tables.tables(),
-           .kernels = kernels.data(),
-           .arena = workspace.arena,
-           .scratch = workspace.scratch,
-           .scratchPerThread = workspace.scratchPerThread,
-           .flushesSubnormals = flushesSubnormals};
   if (!plan.exchanges.empty())
     frame.exchanger = &exchanger.emplace(plan, workspace.arena, *workspace.ranks);
   if (!profiler)
@@ -155,19 +150,31 @@ void Region::prepare(const KernelLibrary &library, const Workspace &workspace, P
     waitProfile = profiler->add({.name = "wait for threads"});
 }
 
-void Region::run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
+void RegionRunner::load(RegionImage image, const KernelLibrary &library, const Workspace &workspace,
+                        bool flushesSubnormals) {
+  loaded = std::move(image);
+  memory = workspace.memory;
+  frame = {.tables = {loaded.tables.data()},
+           .kernels = library.kernels().data(),
+           .arena = workspace.arena,
+           .scratch = workspace.scratch,
+           .scratchPerThread = workspace.scratchPerThread,
+           .flushesSubnormals = flushesSubnormals};
+}
+
+void RegionRunner::run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
   runtime::refresh(frame.captured, captured.data());
   runtime::refresh(frame.results, results.data());
+  const runtime::Region &table = loaded.region;
   runtime::FailedCheck failure;
   team.lend(table.threads, [&](runtime::Team &lent) { failure = runtime::run(table, frame, lent, table.threads); });
   if (exchanger)
     exchanger->requireIntact();
   if (!failure)
     return;
-  const Node &check = *plan.checks[failure.number].node;
-  DType dtype = check.output()->type.dtype();
+  const auto &[location, message, dtype] = loaded.checks[failure.number];
   Scalar offender = isFloating(dtype) ? Scalar(std::bit_cast<double>(failure.offender)) : Scalar(failure.offender);
-  throw failedCheck(check, offender.to(dtype));
+  throw failedCheck(location, message, offender.to(dtype));
 }
 
 } // namespace gradus

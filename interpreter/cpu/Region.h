@@ -34,21 +34,51 @@ struct Workspace {
   Communicator *ranks = nullptr;
 };
 
-/// Runs a plan on a team. Tests derive from this to move the buffers between guard pages.
-class Region : private runtime::Stopwatch {
+/// A plan with nothing left of the graph.
+struct RegionImage {
+  struct Check {
+    Location location;
+    std::string message;
+    DType dtype = DType::Long;
+  };
+
+  std::vector<std::byte> tables;
+  runtime::Region region{};
+  std::vector<Check> checks;
+  size_t capturedCount = 0;
+};
+
+/// Runs an image on a team.
+class RegionRunner {
+public:
+  virtual ~RegionRunner() = default;
+
+  /// With `flushesSubnormals`, the kernels take subnormal floats for 0, which is faster. `library` outlives this.
+  void load(RegionImage image, const KernelLibrary &library, const Workspace &workspace, bool flushesSubnormals);
+  /// Throws a `Diagnostic` if a check fails, and then leaves the state as it was.
+  virtual void run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results);
+  const RegionImage &image() const { return loaded; }
+
+protected:
+  runtime::Frame frame;
+  std::optional<Exchanger> exchanger;
+
+private:
+  RegionImage loaded;
+  std::shared_ptr<std::byte> memory;
+};
+
+/// Runs a plan, which profiles and exchanges need. Tests derive from this to move the buffers between guard pages.
+class Region : public RegionRunner, private runtime::Stopwatch {
 public:
   explicit Region(Plan plan) : plan(std::move(plan)) {}
-  virtual ~Region() = default;
 
   SmallVector<const Stage *> stagesToCompile() const;
   void reserve(WorkspaceSize &size) const { size.include(plan); }
 
-  /// `profiler` may be null. With `flushesSubnormals`, the kernels take subnormal floats for 0, which is faster. May be
-  /// called again.
+  /// Loads the plan's image. `profiler` may be null. May be called again.
   virtual void prepare(const KernelLibrary &library, const Workspace &workspace, Profiler *profiler,
                        bool flushesSubnormals);
-  /// Throws a `Diagnostic` if a check fails, and then leaves the state as it was.
-  virtual void run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results);
 
 protected:
   Plan plan;
@@ -57,12 +87,6 @@ private:
   void start(int32_t launch) override { timer.emplace(profiler, launch == Wait ? waitProfile : profiles[launch]); }
   void stop() override { timer.reset(); }
 
-  TableWriter tables;
-  runtime::Region table{};
-  runtime::Frame frame;
-  std::vector<Kernel> kernels;
-  std::shared_ptr<std::byte> memory;
-  std::optional<Exchanger> exchanger;
   Profiler *profiler = nullptr;
   std::optional<Profiler::Timer> timer;
   std::vector<size_t> profiles; ///< For each launch.

@@ -22,6 +22,7 @@ public:
   }
 
   ArrayRef<std::byte> bytes() const { return written; }
+  std::vector<std::byte> take() && { return std::move(written); }
   /// Valid until the next `add`.
   runtime::Tables tables() const { return {written.data()}; }
 

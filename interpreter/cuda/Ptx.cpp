@@ -1,6 +1,6 @@
 #include "interpreter/cuda/Ptx.h"
 
-#include "interpreter/cpu/KernelCache.h"
+#include "interpreter/cache/CacheEntry.h"
 #include "interpreter/cuda/GridEmitter.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -114,9 +114,9 @@ Ptx compileKernels(ArrayRef<const Plan *> plans) {
 
   std::string source;
   llvm::raw_string_ostream(source) << module;
-  KernelCache cache(GRADUS_PTX_HASH LLVM_VERSION_STRING + source);
-  if (std::optional<std::vector<std::string>> cached = cache.read()) {
-    ptx.text = cached->front();
+  CacheEntry cache(GRADUS_PTX_HASH LLVM_VERSION_STRING + source);
+  if (std::optional<std::string> cached = cache.read<std::string>()) {
+    ptx.text = std::move(*cached);
   } else {
     ptx.text = generate(module, *generator);
     cache.write(ptx.text);

@@ -1,1 +1,1 @@
-gradus_layer(reference USES gradus_passes)
+gradus_layer(reference USES gradus_passes gradus_cache)

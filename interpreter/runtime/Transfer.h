@@ -14,8 +14,7 @@ struct Loop {
 /// Each loop of a transfer has at least two trips, or is the only one.
 inline constexpr int64_t MaxTransferLoops = 64;
 
-/// Copies a tensor from one layout into another: part `index` of `count`, which lie one after the other in the
-/// destination. `loops` begin with the destination's outermost.
+/// Copies a tensor from one layout into another: part `index` of `count` of the first loop's trips.
 void transfer(Span<Loop> loops, int64_t elementBytes, const std::byte *from, std::byte *to, unsigned index = 0,
               unsigned count = 1);
 

@@ -224,7 +224,7 @@ Item Inputs::lookUp(const std::string &name, const Type &declared, bool isAttrib
     if (const std::string *text = settingFor(candidate))
       return parseSetting(candidate, *text, declared);
   if (found && type.isSubtypeOf(Type(Kind::Scalar))) {
-    Tensor tensor = bindings.values.lookup(*found);
+    Tensor tensor = bindings.values.read(*found);
     if (!tensor || tensor.numel() != 1 || (isFloating(tensor.dtype()) && (type.is(Kind::Int) || type.is(Kind::Bool))))
       fail(builder, "'{0}' is one {1}, so it cannot take a tensor that is {2}", stem, type,
            bindings.tensors.at(*found));

@@ -10,7 +10,7 @@ bool Rehearsal::isPossible(const Bindings &bindings) {
 }
 
 Tensor Rehearsal::lookUp(const Value *value) const {
-  return !value->node() && value->block() == &body ? bindings.values.lookup(value->name) : values.lookup(value);
+  return !value->node() && value->block() == &body ? bindings.values.read(value->name) : values.lookup(value);
 }
 
 Tensor Rehearsal::valueOf(const Value *value) {

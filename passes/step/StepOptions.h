@@ -21,10 +21,12 @@ struct Schedule {
   int64_t period = 1;
   double gamma = 1;
   double power = 1;
-  /// The length of the whole run, which the trainer fills in.
+  /// The length of the whole run, which the trainer fills in if it `needsLength`.
   int64_t totalSteps = 0;
   /// Multiplies by min((t + 1) / warmup, 1), unless it is 0.
   int64_t warmup = 0;
+
+  bool needsLength() const { return kind == Kind::Cosine || kind == Kind::Polynomial; }
 };
 
 /// Another rate or decay for the parameters whose names match. For each of the two, the last group that sets it wins.

@@ -75,6 +75,11 @@ Expected<StepResults> StepResults::of(const Graph &graph) {
   return layout;
 }
 
+const StepResults::Metric *StepResults::findMetric(StringRef name) const {
+  auto found = llvm::find_if(others, [&](const Metric &metric) { return metric.name == name; });
+  return found == others.end() ? nullptr : &*found;
+}
+
 StepReport StepResults::read(ArrayRef<Tensor> results) const {
   auto number = [&](StringRef name) -> std::optional<Scalar> {
     auto found = reserved.find(name);

@@ -62,6 +62,8 @@ public:
     unsigned position;
   };
   ArrayRef<Metric> metrics() const { return others; }
+  /// Null if there is none of this name.
+  const Metric *findMetric(StringRef name) const;
 
   /// A result that a pass has added, and what its values stand for if they number a list.
   struct Reported {
@@ -74,6 +76,8 @@ public:
   }
 
 private:
+  friend void transcribe(class Archive &, StepResults &);
+
   llvm::StringMap<Reported> reserved;
   std::vector<Metric> others;
 };

@@ -135,7 +135,7 @@ void Dataset::expectShuffling() {
 Bindings Dataset::bind(Bindings model, int64_t rows) const {
   for (const auto &[name, column] : columns)
     if (model.tensors.try_emplace(name, column.typeOf(rows)).second && !column.hasRows())
-      model.values[name] = column.constant();
+      model.values.set(name, column.constant());
   return model;
 }
 

@@ -107,7 +107,8 @@ static std::shared_ptr<const void> ownerOf(const Bytes &bytes) {
 
 Tensor ByteReader::takeTensor(DType dtype, ArrayRef<int64_t> sizes, bool bigEndian, StringRef what) {
   Bytes bytes = take(byteCount(dtype, sizes, what), what);
-  Tensor tensor(dtype, sizes, reinterpret_cast<std::byte *>(const_cast<char *>(bytes.text.data())), ownerOf(bytes));
+  Tensor tensor(dtype, sizes, reinterpret_cast<std::byte *>(const_cast<char *>(bytes.text.data())), ownerOf(bytes),
+                bytes.isMapped);
   int64_t width = byteSize(dtype);
   if (bigEndian && width > 1) {
     Tensor swapped(dtype, sizes);

@@ -17,7 +17,7 @@ GivenInputs readInputs(const Flags &flags, const std::map<std::string, Tensor> &
   for (const auto &[name, tensor] : inputs.tensors) {
     inputs.bindings.tensors[name] = Type::of(tensor);
     if (tensor.rank() == 0)
-      inputs.bindings.values[name] = tensor;
+      inputs.bindings.values.set(name, tensor);
   }
   for (const auto &[key, value] : metadata)
     if (inputs.tensors.contains(value) && !inputs.tensors.contains(key))

@@ -2,6 +2,9 @@
 #include "interpreter/cpu/Team.h"
 #include "test/random/Job.h"
 #include "test/random/Writer.h"
+#include "train/files/TensorFile.h"
+
+#include "llvm/Support/FileUtilities.h"
 
 #include <gtest/gtest.h>
 #include <numeric>
@@ -70,6 +73,27 @@ TEST(CpuState, PutsEachElementOfLargeAndSmallTensorsWhereItsLayoutSays) {
       EXPECT_TRUE(state.get(name) == tensor) << toString(tensor.sizes());
     }
   }
+}
+
+TEST(CpuState, MovesAMappedFileInSlicesAndLeavesItReadable) {
+  constexpr int64_t Rows = 1616, Columns = 2003, Block = 16;
+  Tensor counting(DType::Int, {Rows, Columns});
+  std::iota(counting.dataAs<int32_t>(), counting.dataAs<int32_t>() + counting.numel(), 0);
+  llvm::SmallString<128> path;
+  ASSERT_FALSE(llvm::sys::fs::createTemporaryFile("gradus-weights", "", path));
+  llvm::FileRemover remover(path);
+  throwIf(writeTensorFile(path, {{{"w", counting}}}));
+  Tensor mapped = throwIf(readTensorFile(path)).tensors.at("w");
+  ASSERT_TRUE(mapped.isMapped());
+  for (unsigned threads : {1, 3})
+    for (const Layout &layout : {Layout{{Columns, 1}}, {{1, Block}, 0, Block, Block * Columns}, {{1, Rows + 3}}}) {
+      CpuState state;
+      state.set("w", mapped);
+      Team team(threads);
+      state.place({{"w", layout}}, team);
+      EXPECT_TRUE(state.get("w") == counting) << toString(layout.strides);
+    }
+  EXPECT_TRUE(mapped == counting);
 }
 
 /// Trains the two weights, of which the first is updated in place, and checks `%x_of9` only late in the step.

@@ -50,7 +50,7 @@ std::map<std::string, Tensor> writtenBy(const std::string &text, const llvm::Str
   }
   std::unique_ptr<Backend> backend = throwIf(createBackend("reference", {.threads = 1}));
   Tensors written;
-  for (NamedTensor &tensor : throwIf(runGraph(std::move(graph), inputs, bindings, *backend)).written)
+  for (NamedTensor &tensor : throwIf(runGraph(*graph, inputs, bindings, *backend)).written)
     written[tensor.name] = tensor.tensor;
   return written;
 }

@@ -1,4 +1,4 @@
-#include "interpreter/cpu/KernelCache.h"
+#include "interpreter/cache/CacheEntry.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
@@ -9,7 +9,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
-// An entry is the hash of its own name and the rest, a newline, then for each object its size, a newline and its bytes.
+// An entry is the hash of its own name and the rest, a newline, then the archive.
 
 namespace gradus {
 
@@ -17,34 +17,41 @@ static std::string hashOf(StringRef text) {
   return llvm::toHex(llvm::BLAKE3::hash<20>(llvm::arrayRefFromStringRef(text)), true);
 }
 
-KernelCache::KernelCache(StringRef description) {
+CacheEntry::CacheEntry(StringRef description, Archive::SourceList sources) : sources(sources) {
   llvm::SmallString<128> place(llvm::sys::Process::GetEnv("GRADUS_CACHE_DIR").value_or(""));
   if (place.empty() && llvm::sys::path::cache_directory(place))
     llvm::sys::path::append(place, "gradus");
   folder = place.str();
   // LLVM prunes only files with this prefix, which keeps it off anything else in a folder that the user names.
-  llvm::sys::path::append(place, "llvmcache-" + hashOf(GRADUS_EMITTER_HASH + description.str()));
+  llvm::sys::path::append(place, "llvmcache-" + hashOf(description));
   path = place.str();
 }
 
-std::optional<std::vector<std::string>> KernelCache::read() const {
-  auto file = llvm::MemoryBuffer::getFile(path, false, false, /*IsVolatile=*/true);
-  if (folder.empty() || !file)
-    return std::nullopt;
-  auto [checksum, rest] = (*file)->getBuffer().split('\n');
-  if (checksum != hashOf((llvm::sys::path::filename(path) + rest).str()))
-    return std::nullopt;
-  std::vector<std::string> objects;
-  for (size_t size = 0; !rest.consumeInteger(10, size); rest = rest.substr(1 + size))
-    objects.push_back(rest.substr(1, size).str());
-  return objects;
+std::string CacheEntry::checksumOf(StringRef body) const {
+  return hashOf(llvm::sys::path::filename(path).str() + hashOf(body));
 }
 
-void KernelCache::write(ArrayRef<std::string> objects) const {
-  constexpr uint64_t MaxBytes = 256 << 20, MaxEntries = 4096;
+bool CacheEntry::readWith(function_ref<void(Archive &)> reader) const {
+  auto file = llvm::MemoryBuffer::getFile(path, false, false, /*IsVolatile=*/true);
+  if (folder.empty() || !file)
+    return false;
+  auto [checksum, body] = (*file)->getBuffer().split('\n');
+  if (checksum != checksumOf(body))
+    return false;
+  Archive archive(body, sources);
+  reader(archive);
+  return true;
+}
+
+void CacheEntry::writeWith(function_ref<void(Archive &)> writer) const {
+  constexpr uint64_t MaxBytes = 256 << 20, MaxEntries = 12288;
   std::string body;
-  for (const std::string &object : objects)
-    body += llvm::utostr(object.size()) + '\n' + object;
+  llvm::raw_string_ostream stream(body);
+  Archive archive(stream, sources);
+  writer(archive);
+  // No entry may push out most of the others.
+  if (!archive.isComplete || body.size() > MaxBytes / 2)
+    return;
   if (folder.empty() || llvm::sys::fs::create_directories(folder, true, llvm::sys::fs::owner_all))
     return;
   // A rename puts the entry in place whole, whatever other processes do. `llvm::writeToOutput` would do the same, but
@@ -54,7 +61,7 @@ void KernelCache::write(ArrayRef<std::string> objects) const {
   if (llvm::sys::fs::createUniqueFile(path + "-%%%%%%%%", descriptor, temporary))
     return;
   llvm::raw_fd_ostream out(descriptor, true);
-  out << hashOf(llvm::sys::path::filename(path).str() + body) << '\n' << body;
+  out << checksumOf(body) << '\n' << body;
   out.close();
   if (out.has_error() || llvm::sys::fs::rename(temporary, path))
     std::ignore = llvm::sys::fs::remove(temporary);

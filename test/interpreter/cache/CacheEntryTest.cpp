@@ -1,14 +1,9 @@
-#include "interpreter/cpu/KernelCache.h"
+#include "interpreter/cache/CacheEntry.h"
 
+#include "test/interpreter/cache/EmptyCache.h"
 #include "test/random/Job.h"
-#include "test/random/ScopedVariable.h"
-
-#include "llvm/Support/FileSystem.h"
-
-#include <gtest/gtest.h>
 
 #include <fcntl.h>
-#include <filesystem>
 #include <fstream>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -20,65 +15,47 @@ namespace {
 namespace fs = std::filesystem;
 using Objects = std::vector<std::string>;
 
-class KernelCacheTest : public testing::Test {
+class CacheEntryTest : public EmptyCache {
 protected:
-  void TearDown() override { fs::remove_all(folder); }
-
-  std::vector<fs::path> entries() const {
-    std::vector<fs::path> paths;
-    for (const fs::directory_entry &entry : fs::directory_iterator(folder))
-      if (entry.path().filename().string().starts_with("llvmcache-"))
-        paths.push_back(entry.path());
-    return paths;
-  }
-
   static Observations runAGraph(StringRef tiles = "avx2") {
     Job job = Job::forward("graph(%x : Float(37)):\n  %y = aten::tanh(%x)\n  return (%y)");
     return Session(job, cpuBackend(tiles, 1)).play();
   }
 
-  static std::string newFolder() {
-    llvm::SmallString<128> path;
-    EXPECT_FALSE(llvm::sys::fs::createUniqueDirectory("gradus-kernels", path));
-    return path.str().str();
-  }
-
-  fs::path folder = newFolder();
-  ScopedVariable variable{"GRADUS_CACHE_DIR", folder.string()};
   Objects objects = {std::string("12\n\0x", 5), "", "3"};
 };
 
-TEST_F(KernelCacheTest, GivesBackWhatWasWrittenUnderTheSameDescriptionOnly) {
-  EXPECT_EQ(KernelCache("one").read(), std::nullopt);
-  KernelCache("one").write(objects);
-  EXPECT_EQ(KernelCache("one").read(), objects);
-  EXPECT_EQ(KernelCache("other").read(), std::nullopt);
+TEST_F(CacheEntryTest, GivesBackWhatWasWrittenUnderTheSameDescriptionOnly) {
+  EXPECT_EQ(CacheEntry("one").read<Objects>(), std::nullopt);
+  CacheEntry("one").write(objects);
+  EXPECT_EQ(CacheEntry("one").read<Objects>(), objects);
+  EXPECT_EQ(CacheEntry("other").read<Objects>(), std::nullopt);
 }
 
-TEST_F(KernelCacheTest, ADamagedEntryReadsAsNothing) {
-  KernelCache cache("one");
+TEST_F(CacheEntryTest, ADamagedEntryReadsAsNothing) {
+  CacheEntry cache("one");
   cache.write(objects);
   fs::path path = entries().at(0);
   for (uintmax_t place = 0, size = fs::file_size(path); place < size; ++place) {
     cache.write(objects);
     std::fstream(path).seekp(static_cast<std::streamoff>(place)).put('#');
-    EXPECT_EQ(cache.read(), std::nullopt) << "changed at " << place;
+    EXPECT_EQ(cache.read<Objects>(), std::nullopt) << "changed at " << place;
     cache.write(objects);
     fs::resize_file(path, place);
-    EXPECT_EQ(cache.read(), std::nullopt) << "cut at " << place;
+    EXPECT_EQ(cache.read<Objects>(), std::nullopt) << "cut at " << place;
   }
 }
 
-TEST_F(KernelCacheTest, AnEntryUnderAnotherNameReadsAsNothing) {
-  KernelCache("one").write(objects);
+TEST_F(CacheEntryTest, AnEntryUnderAnotherNameReadsAsNothing) {
+  CacheEntry("one").write(objects);
   fs::path first = entries().at(0);
   fs::rename(first, folder / "saved");
-  KernelCache("other").write({"different"});
+  CacheEntry("other").write(Objects{"different"});
   fs::rename(entries().at(0), first);
-  EXPECT_EQ(KernelCache("one").read(), std::nullopt);
+  EXPECT_EQ(CacheEntry("one").read<Objects>(), std::nullopt);
 }
 
-TEST_F(KernelCacheTest, ASecondCompilationWritesNothing) {
+TEST_F(CacheEntryTest, ASecondCompilationWritesNothing) {
   Observations first = runAGraph();
   ASSERT_EQ(entries().size(), 1);
   // Writing again would put a new file in the entry's place.
@@ -89,7 +66,7 @@ TEST_F(KernelCacheTest, ASecondCompilationWritesNothing) {
   EXPECT_EQ(entries().size(), 2);
 }
 
-TEST_F(KernelCacheTest, TheBackendReplacesADamagedEntry) {
+TEST_F(CacheEntryTest, TheBackendReplacesADamagedEntry) {
   Observations first = runAGraph();
   uintmax_t size = fs::file_size(entries().at(0));
   fs::resize_file(entries()[0], size / 2);
@@ -97,14 +74,14 @@ TEST_F(KernelCacheTest, TheBackendReplacesADamagedEntry) {
   EXPECT_EQ(fs::file_size(entries().at(0)), size);
 }
 
-TEST_F(KernelCacheTest, TheBackendNeedsNoWritableFolder) {
+TEST_F(CacheEntryTest, TheBackendNeedsNoWritableFolder) {
   Observations first = runAGraph();
   // Nobody, not even root, can make a folder inside a file.
   ScopedVariable unwritable("GRADUS_CACHE_DIR", (entries().at(0) / "kernels").string());
   EXPECT_EQ(runAGraph(), first);
 }
 
-TEST_F(KernelCacheTest, PastItsBoundItDropsTheEntriesUsedLongestAgoAndNothingElse) {
+TEST_F(CacheEntryTest, PastItsBoundItDropsTheEntriesUsedLongestAgoAndNothingElse) {
   auto plant = [&](const char *name, time_t usedAt) {
     std::ofstream(folder / name).close();
     fs::resize_file(folder / name, 100 << 20);
@@ -115,24 +92,24 @@ TEST_F(KernelCacheTest, PastItsBoundItDropsTheEntriesUsedLongestAgoAndNothingEls
   plant("llvmcache-b", 2000);
   plant("llvmcache-c", 3000);
   plant("llvmcache-a", 4000);
-  KernelCache("one").write(objects);
-  EXPECT_EQ(KernelCache("one").read(), objects);
+  CacheEntry("one").write(objects);
+  EXPECT_EQ(CacheEntry("one").read<Objects>(), objects);
   EXPECT_EQ(entries().size(), 3);
   EXPECT_FALSE(fs::exists(folder / "llvmcache-b"));
   EXPECT_TRUE(fs::exists(folder / "the-user's"));
 }
 
-TEST_F(KernelCacheTest, TheBackendNeedsNoWritableHome) {
+TEST_F(CacheEntryTest, TheBackendNeedsNoWritableHome) {
   Observations first = runAGraph();
   ScopedVariable unset("GRADUS_CACHE_DIR", "");
   // Nobody, not even root, can write there.
   ScopedVariable home("HOME", "/proc/self"), cacheHome("XDG_CACHE_HOME", "/proc/self/.cache");
   EXPECT_EQ(runAGraph(), first);
-  KernelCache("one").write(objects);
-  EXPECT_EQ(KernelCache("one").read(), std::nullopt);
+  CacheEntry("one").write(objects);
+  EXPECT_EQ(CacheEntry("one").read<Objects>(), std::nullopt);
 }
 
-TEST_F(KernelCacheTest, TheBackendPassesOverAFolderInAnEntrysPlace) {
+TEST_F(CacheEntryTest, TheBackendPassesOverAFolderInAnEntrysPlace) {
   Observations first = runAGraph();
   fs::path entry = entries().at(0);
   fs::remove(entry);
@@ -141,7 +118,7 @@ TEST_F(KernelCacheTest, TheBackendPassesOverAFolderInAnEntrysPlace) {
   EXPECT_EQ(entries().size(), 1);
 }
 
-TEST_F(KernelCacheTest, ProcessesThatWriteAtOnceSeeOnlyWholeEntries) {
+TEST_F(CacheEntryTest, ProcessesThatWriteAtOnceSeeOnlyWholeEntries) {
   Objects large = {std::string(100000, 'x'), "tail"};
   std::vector<pid_t> children;
   for (int count = 0; count < 3; ++count) {
@@ -151,8 +128,8 @@ TEST_F(KernelCacheTest, ProcessesThatWriteAtOnceSeeOnlyWholeEntries) {
       continue;
     bool isWhole = true;
     for (int round = 0; round < 30; ++round) {
-      KernelCache("one").write(large);
-      isWhole &= KernelCache("one").read() == large;
+      CacheEntry("one").write(large);
+      isWhole &= CacheEntry("one").read<Objects>() == large;
     }
     _exit(!isWhole);
   }
