@@ -25,7 +25,7 @@ bool isAllZeroBits(const Tensor &tensor) {
 }
 
 int64_t placedBytes(DType dtype, ArrayRef<int64_t> sizes, const Layout &layout) {
-  return (llvm::divideCeil(layout.span(sizes) * byteSize(dtype), CacheLine) | 1) * CacheLine;
+  return inOddLines(layout.span(sizes) * byteSize(dtype));
 }
 
 void CpuState::set(StringRef name, Tensor tensor) {

@@ -14,15 +14,10 @@ struct Prefetcher {
   /// Asks for what a tile's stores read and write, so that it arrives while the tile is computed. Each of the last
   /// blocks asks for some of the rows, which keeps the memory busy evenly; the final one brings them all near.
   void prefetchResults() {
-    SmallVector<std::pair<int, const Index *>> accesses;
-    for (const Store &store : stage.stores)
-      accesses.emplace_back(store.slot, &store.index);
-    for (auto [isNeeded, expr] : llvm::zip(stage.cone(stage.storedRoots()), stage.exprs))
-      if (isNeeded && expr.kind == Expr::Load)
-        accesses.emplace_back(expr.source, &expr.index);
-    llvm::erase_if(accesses, [&](auto access) {
-      return !stage.slots[access.first].isLarge() || stage.strideOf(*access.second, stage.vector) != 1 ||
-             !stage.strideOf(*access.second, row).value_or(0);
+    SmallVector<SlotAccess> accesses = stage.accesses(stage.storedRoots());
+    llvm::erase_if(accesses, [&](SlotAccess access) {
+      return !stage.slots[access.slot].isLarge() || stage.strideOf(*access.index, stage.vector) != 1 ||
+             !stage.strideOf(*access.index, row).value_or(0);
     });
     if (accesses.empty())
       return;

@@ -11,7 +11,6 @@ namespace {
 /// Whether a product has so few terms that the way through the scratch would count, and so short a formula after them
 /// that it can be repeated for each of a tile's registers.
 bool isBrief(const Stage &stage, const Blocking &blocking) {
-
   constexpr int64_t MaxTerms = 160, MinPoints = 1 << 12, MaxOperations = 5;
   int64_t operations = stage.stores.size();
   for (auto [isNeeded, expr] : llvm::zip(stage.cone(stage.storedRoots()), stage.exprs))
@@ -24,23 +23,31 @@ bool isBrief(const Stage &stage, const Blocking &blocking) {
          stage.rowCount() * stage.extent(stage.vector) >= MinPoints;
 }
 
+/// The heights of the tiles that are called, tallest first; the lower ones take the rows that are left over.
+Ints tileHeights(const Stage &stage, bool finishesInRegisters) {
+  const Tile &tile = *stage.tile;
+  Ints heights;
+  if (tile.matrixPairs)
+    heights = {2 * MatrixRows, MatrixRows};
+  if (!finishesInRegisters && (heights.empty() || tile.height < MatrixRows))
+    heights.push_back(tile.height);
+  for (int64_t height = llvm::bit_floor<uint64_t>((heights.empty() ? tile.height : heights.back()) - 1); height;
+       height /= 2)
+    heights.push_back(height);
+  // Short runs of rows end alike again and again, so their rest gets a tile of its own.
+  int64_t run = stage.extent(stage.rows.back()), rest = run % tile.height;
+  bool hasShortRuns = !tile.matrixPairs && stage.rows.size() > 1 && run < 8 * tile.height;
+  if (hasShortRuns && rest && !llvm::is_contained(heights, rest))
+    heights.insert(llvm::lower_bound(heights, rest, std::greater()), rest);
+  return heights;
+}
+
 class ProductEmitter {
 public:
   ProductEmitter(const Scope &scope, const KernelArguments &range, const Machine &machine)
       : ir(scope.ir), stage(scope.stage), range(range), machine(machine), blocking(stage), panels(scope),
-        row(stage.rows.back()), finishesInRegisters(isBrief(stage, blocking)) {
-    if (stage.tile->matrixPairs)
-      heights = {2 * MatrixRows, MatrixRows};
-    if (!finishesInRegisters && (heights.empty() || stage.tile->height < MatrixRows))
-      heights.push_back(stage.tile->height);
-    for (int64_t height = llvm::bit_floor<uint64_t>((heights.empty() ? stage.tile->height : heights.back()) - 1);
-         height; height /= 2)
-      heights.push_back(height);
-    // Short runs of rows end alike again and again, so their rest gets a tile of its own.
-    if (int64_t rest = stage.extent(row) % stage.tile->height; !stage.tile->matrixPairs && stage.rows.size() > 1 &&
-                                                               stage.extent(row) < 8 * stage.tile->height && rest &&
-                                                               !llvm::is_contained(heights, rest))
-      heights.insert(llvm::lower_bound(heights, rest, std::greater()), rest);
+        row(stage.rows.back()), finishesInRegisters(isBrief(stage, blocking)),
+        heights(tileHeights(stage, finishesInRegisters)) {
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
     for (int64_t height : heights) {
       lastTiles.push_back(&emitTile(module, stage, blocking, machine, height, panels.lastWidth));
@@ -183,9 +190,8 @@ private:
   Panels panels;
   int row;
   bool finishesInRegisters;
-  Register currentPanel = nullptr;
-  /// Tallest first; the lower ones take the rows that are left over.
   Ints heights;
+  Register currentPanel = nullptr;
   SmallVector<llvm::Function *> tiles, lastTiles;
 };
 

@@ -47,13 +47,8 @@ void prefetchLookups(Scope scope, int variable, Register position, Register end,
              return stage.atoms[term.atom].kind == Atom::Data && stage.atoms[term.atom].variables & only(variable);
            });
   };
-  SmallVector<std::pair<int, const Index *>> lookups;
-  for (const Expr &expr : stage.exprs)
-    if (expr.kind == Expr::Load && isLookup(expr.source, expr.index))
-      lookups.emplace_back(expr.source, &expr.index);
-  for (const Store &store : stage.stores)
-    if (isLookup(store.slot, store.index))
-      lookups.emplace_back(store.slot, &store.index);
+  SmallVector<SlotAccess> lookups = stage.accesses(stage.allRoots());
+  llvm::erase_if(lookups, [&](SlotAccess access) { return !isLookup(access.slot, *access.index); });
   if (lookups.empty())
     return;
   scope.bind(variable, emitMin(ir, ir.CreateAdd(position, ir.getInt64(Steps)), ir.CreateSub(end, ir.getInt64(1))));

@@ -14,10 +14,8 @@ namespace {
 /// Every kind of stage but a tiled product.
 class LoopEmitter {
 public:
-  LoopEmitter(IRBuilder &ir, const Stage &stage, const KernelArguments &range) : ir(ir), stage(stage), range(range) {
-    roots = stage.accumulatedRoots();
-    llvm::append_range(roots, stage.storedRoots());
-  }
+  LoopEmitter(IRBuilder &ir, const Stage &stage, const KernelArguments &range)
+      : ir(ir), stage(stage), range(range), roots(stage.allRoots()) {}
 
   void emit(Scope scope) {
     if (stage.transposed >= 0)

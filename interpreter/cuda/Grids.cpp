@@ -79,8 +79,7 @@ void addJob(Plan &plan, const Node &kernel, Grid grid) {
   auto use = [&](int slot, bool isWritten) {
     accesses[slot] = {grid.buffers[slot], stage.slots[slot].offset * byteSize(stage.slots[slot].dtype), isWritten};
   };
-  SmallVector<int> roots = stage.accumulatedRoots();
-  llvm::append_range(roots, stage.storedRoots());
+  SmallVector<int> roots = stage.allRoots();
   for (const Store &store : stage.stores) {
     use(store.slot, true);
     for (Index::Term term : store.index.terms())

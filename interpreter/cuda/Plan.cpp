@@ -231,8 +231,7 @@ private:
     for (int source : precedence.before(number))
       earliest = std::max(earliest, stepOf[source] + 1);
     // A scatter that is done in place need not copy its base first.
-    bool isIdleCopy = job.grid() && job.grid()->stage.kind == Stage::Map && job.grid()->stage.exprs.size() == 1 &&
-                      job.accesses.size() == 2 && job.accesses[0].buffer == job.accesses[1].buffer;
+    bool isIdleCopy = job.grid() && job.grid()->stage.isPlainCopy() && job.accesses[0].buffer == job.accesses[1].buffer;
     if (isIdleCopy || number == afterChecks) {
       stepOf[number] = earliest - 1;
       return;

@@ -2,16 +2,13 @@
 
 #include "passes/kernels/Leases.h"
 
-#include "llvm/Support/MathExtras.h"
-
 namespace gradus {
 namespace {
 
-/// An odd number of lines each, so that buffers that are streamed together do not share cache sets.
 int64_t place(std::vector<Lease> leases, Plan &plan) {
   for (Lease &lease : leases) {
     plan.buffers[lease.buffer].heldBytes = lease.bytes;
-    lease.bytes = (llvm::divideCeil(lease.bytes, CacheLine) | 1) * CacheLine;
+    lease.bytes = inOddLines(lease.bytes);
   }
   return assignOffsets(std::move(leases), [&](int buffer, int64_t offset) { plan.buffers[buffer].offset = offset; });
 }

@@ -218,14 +218,6 @@ void annotate(Node &region, const Plan &plan, unsigned threads) {
 
 } // namespace
 
-bool Launch::isIdle() const {
-  if (stage.kind != Stage::Map || stage.exprs.size() != 1 || stage.stores.size() != 1)
-    return false;
-  const Expr &load = stage.exprs[0];
-  const Store &store = stage.stores[0];
-  return load.kind == Expr::Load && buffers[load.source] == buffers[store.slot] && stage.isSamePlace(load, store);
-}
-
 Plan planRegion(const Node &region, const Target &target, const StateLayouts &state) {
   return Planner(region, target, state).run();
 }

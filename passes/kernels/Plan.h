@@ -33,7 +33,7 @@ struct Launch {
 
   /// A copy onto itself, which is in no group: that of a scatter's base when it is done in place, or of a part that was
   /// computed into its concatenation.
-  bool isIdle() const;
+  bool isIdle() const { return stage.isPlainCopy() && buffers[0] == buffers[1]; }
 };
 
 /// Launches that share out their work alike. The rows of each (its columns, if it has no rows) are cut into `parts`

@@ -90,6 +90,22 @@ SmallVector<int> Stage::storedRoots() const {
   return llvm::to_vector(llvm::map_range(stores, [](const Store &store) { return store.value; }));
 }
 
+SmallVector<int> Stage::allRoots() const {
+  SmallVector<int> roots = accumulatedRoots();
+  roots.append(storedRoots());
+  return roots;
+}
+
+SmallVector<SlotAccess> Stage::accesses(ArrayRef<int> roots) const {
+  SmallVector<SlotAccess> all;
+  for (const Store &store : stores)
+    all.push_back({store.slot, &store.index});
+  for (auto [isNeeded, expr] : llvm::zip(cone(roots), exprs))
+    if (isNeeded && expr.kind == Expr::Load)
+      all.push_back({expr.source, &expr.index});
+  return all;
+}
+
 int64_t Stage::packedRows(int variable, int64_t count) const {
   return variable == tile->paired ? llvm::alignTo(count, tile->pairedMultiple) / 2 : count;
 }

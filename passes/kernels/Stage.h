@@ -77,6 +77,12 @@ struct Store {
   int value = -1;
 };
 
+/// The place of a load or a store.
+struct SlotAccess {
+  int slot;
+  const Index *index;
+};
+
 /// A tensor in memory that a stage takes a pointer to.
 struct Slot {
   const Value *value = nullptr; ///< Null for a check's report.
@@ -189,6 +195,11 @@ struct Stage {
   bool isSamePlace(const Expr &load, const Store &store) const {
     return load.index + slots[load.source].offset == store.index + slots[store.slot].offset;
   }
+  /// Whether it does nothing if its two slots are one buffer.
+  bool isPlainCopy() const {
+    return kind == Map && exprs.size() == 1 && stores.size() == 1 && exprs[0].kind == Expr::Load &&
+           isSamePlace(exprs[0], stores[0]);
+  }
   /// Whether it reads the slots that are `old` only at the place where it then stores to the one that is `fresh`.
   bool readsInPlace(function_ref<bool(int slot)> isOld, function_ref<bool(int slot)> isFresh) const;
   /// Marks `roots` and all that they read, without going into accumulators.
@@ -196,6 +207,9 @@ struct Stage {
   /// What the accumulators read, and what the stores or the check read.
   SmallVector<int> accumulatedRoots() const;
   SmallVector<int> storedRoots() const;
+  SmallVector<int> allRoots() const;
+  /// The stores, and the loads among `roots` and what they read.
+  SmallVector<SlotAccess> accesses(ArrayRef<int> roots) const;
 
   bool hasColumns() const { return vector >= 0 && !llvm::is_contained(inner, vector); }
   int64_t tileWidth() const { return tile->vectors * lanes; }

@@ -65,6 +65,8 @@ Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides) {
   return denseStrides(sizes, order);
 }
 
+int64_t inOddLines(int64_t bytes) { return (llvm::divideCeil(bytes, CacheLine) | 1) * CacheLine; }
+
 Ints stridesOf(const Value &value) {
   const std::optional<Ints> &strides = value.type.info().strides;
   return strides ? *strides : rowMajorStrides(value.type.sizes());

@@ -34,6 +34,9 @@ Ints withInnermost(Ints order, int64_t axis);
 /// share cache sets.
 Ints bufferStrides(const Type &type, ArrayRef<int64_t> strides);
 
+/// Rounded up to an odd number of cache lines, so that buffers that are streamed together do not share cache sets.
+int64_t inOddLines(int64_t bytes);
+
 /// The strides in a value's type, or else row-major ones.
 Ints stridesOf(const Value &value);
 void setStrides(Value &value, ArrayRef<int64_t> strides);
