@@ -1,5 +1,7 @@
 #include "interpreter/codegen/Control.h"
 
+#include "ir/Tensor.h"
+
 namespace gradus {
 
 static llvm::BasicBlock *newBlock(IRBuilder &ir) {
@@ -81,6 +83,11 @@ void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes, bool forWritin
   Register access = ir.getInt32(forWriting), toNearestCache = ir.getInt32(3), data = ir.getInt32(1);
   ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()},
                      {ir.CreatePtrAdd(pointer, ir.getInt64(bytes)), access, toNearestCache, data});
+}
+
+void emitPrefetches(IRBuilder &ir, Register first, int64_t bytes, bool forWriting) {
+  for (int64_t offset = 0; offset < bytes; offset += CacheLine)
+    emitPrefetch(ir, first, offset, forWriting);
 }
 
 Register emitStackSlot(IRBuilder &ir, llvm::Type *type) {

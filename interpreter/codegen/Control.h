@@ -23,6 +23,8 @@ void emitIf(IRBuilder &ir, Register condition, function_ref<void()> whenTrue, fu
 
 /// Asks for the cache line `bytes` past `pointer`, which need not be a valid address.
 void emitPrefetch(IRBuilder &ir, Register pointer, int64_t bytes, bool forWriting = false);
+/// The same for the lines of so many `bytes` from `first`.
+void emitPrefetches(IRBuilder &ir, Register first, int64_t bytes, bool forWriting = false);
 /// Room for a value in the function's frame.
 Register emitStackSlot(IRBuilder &ir, llvm::Type *type);
 Register emitMin(IRBuilder &ir, Register a, Register b);

@@ -35,7 +35,9 @@ Blocking::Blocking(const Stage &stage)
     depth =
         std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, blockBytes)), multiple));
   }
-  hasSeveralBlocks = depth < stage.extent(outer);
+  count = llvm::divideCeil(stage.extent(outer), depth);
+  hasSeveralBlocks = count > 1;
+  steps = stage.packedRows(outer, depth) * packedStrides[0] / rowBytes;
   maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;
   sumBytes = std::max({maxRows, stage.tile->height, matrixPairs ? 2 * MatrixRows : 0}) * rowBytes;
   packedBytes = stage.tile->isPacked ? stage.packedRows(outer, depth) * packedStrides[0] : 0;

@@ -15,7 +15,10 @@ struct Blocking {
 
   /// The values of the outermost inner variable in a block.
   int64_t depth;
+  int64_t count;
   bool hasSeveralBlocks;
+  /// How often a tile multiplies in one block.
+  int64_t steps;
   /// The rows whose partial sums are kept from one block to the next; 0 if there is one block.
   int64_t maxRows;
   /// The bytes of a tile's row, in the scratch and in a packed block alike.

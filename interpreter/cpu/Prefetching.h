@@ -2,6 +2,7 @@
 
 #include "interpreter/cpu/Blocking.h"
 #include "interpreter/cpu/Panels.h"
+#include "interpreter/cpu/PrefetchQueue.h"
 
 namespace gradus {
 
@@ -13,10 +14,42 @@ struct TilePosition {
   Register panel, firstPanel;
   /// The run of rows that the block is used for, and the tile's first among them.
   Register rowBegin, rowEnd, row;
-  int64_t height;
 };
 
-/// Asks for the memory that this tile's stores and the next tiles will touch, where the processor would not foresee it.
-void emitPrefetches(const TilePosition &tile, const Blocking &blocking);
+/// Asks for the memory that a product's stores and next tiles will touch, where the processor would not foresee it.
+class Prefetcher {
+public:
+  /// For tiles of `height` rows. Emits code, and so belongs before the product's loops.
+  Prefetcher(const Scope &scope, const Blocking &blocking, int64_t height);
+
+  void emit(const TilePosition &tile) const;
+  const PrefetchQueue &queue() const { return lines; }
+
+private:
+  /// A block of the second operand as runs of a few lines along the variable that is contiguous.
+  struct Runs {
+    Ints counts, strides;
+    int64_t bytes = 0;
+  };
+
+  Runs findFactorRuns() const;
+  SmallVector<SlotAccess> findResults() const;
+  int64_t findTermBytes() const;
+  PrefetchQueue::Pace choosePace() const;
+  void emitResults(const TilePosition &tile) const;
+  void emitNextRows(const TilePosition &tile) const;
+  void emitNextBlock(const TilePosition &tile) const;
+
+  IRBuilder &ir;
+  const Stage &stage;
+  const Blocking &blocking;
+  int64_t height;
+  int row;
+  SmallVector<SlotAccess> results;
+  /// Of each row of the first operand in a block; 0 if they are not asked for.
+  int64_t termBytes;
+  Runs factorRuns;
+  PrefetchQueue lines;
+};
 
 } // namespace gradus

@@ -47,12 +47,14 @@ public:
   ProductEmitter(const Scope &scope, const KernelArguments &range, const Machine &machine)
       : ir(scope.ir), stage(scope.stage), range(range), machine(machine), blocking(stage), panels(scope),
         row(stage.rows.back()), finishesInRegisters(isBrief(stage, blocking)),
-        heights(tileHeights(stage, finishesInRegisters)) {
+        heights(tileHeights(stage, finishesInRegisters)),
+        prefetcher(scope, blocking, finishesInRegisters ? stage.tile->height : heights[0]) {
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
+    PrefetchQueue::Pace pace = finishesInRegisters ? PrefetchQueue::Pace() : prefetcher.queue().pace;
     for (int64_t height : heights) {
-      lastTiles.push_back(&emitTile(module, stage, blocking, machine, height, panels.lastWidth));
-      tiles.push_back(panels.hasNarrowOne() ? &emitTile(module, stage, blocking, machine, height, stage.tileWidth())
-                                            : lastTiles.back());
+      auto tileOf = [&](int64_t width) { return &emitTile(module, stage, blocking, machine, pace, height, width); };
+      lastTiles.push_back(tileOf(panels.lastWidth));
+      tiles.push_back(panels.hasNarrowOne() ? tileOf(stage.tileWidth()) : lastTiles.back());
     }
   }
 
@@ -96,7 +98,7 @@ private:
       corner.bind(row, first);
       Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
       if (!finishesInRegisters)
-        emitPrefetches({corner, block, currentPanel, range.columnBegin, begin, end, first, heights[0]}, blocking);
+        prefetcher.emit({corner, block, currentPanel, range.columnBegin, begin, end, first});
       Register height = callTile(block, ir.CreateSub(end, first),
                                  corner.address(blocking.term.source, blocking.term.index), factor, sums);
       emitIf(ir, isFinal, [&] { emitEpilogue(run, block, first, height, sums); });
@@ -113,8 +115,8 @@ private:
       emitFor(ir, begin, rest, height, [&](Register first) {
         Scope corner = block.corner(run);
         corner.bind(row, first);
-        emitPrefetches({corner, block, currentPanel, range.columnBegin, begin, end, first, height}, blocking);
-        Registers sums = emitTileInPlace(ir, stage, blocking, machine, width,
+        prefetcher.emit({corner, block, currentPanel, range.columnBegin, begin, end, first});
+        Registers sums = emitTileInPlace(ir, stage, blocking, machine, prefetcher.queue(), width,
                                          corner.address(blocking.term.source, blocking.term.index), factor);
         int64_t vectors = sums.size() / height;
         for (int64_t vector = 0; vector < vectors; ++vector) {
@@ -155,7 +157,7 @@ private:
       height = height ? ir.CreateSelect(fits, ir.getInt64(candidate), height) : ir.getInt64(candidate);
     }
     ir.CreateCall(tiles[0]->getFunctionType(), callee,
-                  {term, factor, sums, block.depth, ir.CreateIsNotNull(block.start)});
+                  {term, factor, sums, block.depth, ir.CreateIsNotNull(block.start), prefetcher.queue().entries()});
     return height;
   }
 
@@ -191,6 +193,7 @@ private:
   int row;
   bool finishesInRegisters;
   Ints heights;
+  Prefetcher prefetcher;
   Register currentPanel = nullptr;
   SmallVector<llvm::Function *> tiles, lastTiles;
 };

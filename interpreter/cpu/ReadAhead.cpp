@@ -26,8 +26,7 @@ ReadAhead::ReadAhead(Scope &scope, Register firstRow) {
 void ReadAhead::advance(IRBuilder &ir) const {
   for (auto [cursor, bytes, isWritten] : streams) {
     Register place = ir.CreateLoad(ir.getPtrTy(), cursor);
-    for (int64_t offset = 0; offset < bytes; offset += CacheLine)
-      emitPrefetch(ir, place, offset, isWritten);
+    emitPrefetches(ir, place, bytes, isWritten);
     ir.CreateStore(ir.CreatePtrAdd(place, ir.getInt64(bytes)), cursor);
   }
 }
@@ -57,8 +56,7 @@ void prefetchLookups(Scope scope, int variable, Register position, Register end,
   for (auto [slot, index] : lookups) {
     Register row = scope.address(slot, *index);
     int64_t bytes = (firstColumn ? stage.columnCount() : stage.lanes) * byteSize(stage.slots[slot].dtype);
-    for (int64_t offset = 0; offset < std::min(bytes, MaxBytes); offset += CacheLine)
-      emitPrefetch(ir, row, offset, stage.slots[slot].isWritten);
+    emitPrefetches(ir, row, std::min(bytes, MaxBytes), stage.slots[slot].isWritten);
   }
 }
 

@@ -22,10 +22,11 @@ using Step = function_ref<void(Register term, Register factor, int64_t tail)>;
 
 class TileEmitter {
 public:
-  TileEmitter(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine, int64_t height,
-              int64_t width)
-      : ir(ir), stage(stage), blocking(blocking), machine(machine), arithmetic(ir, machine.target), height(height),
-        width(width), vectors(llvm::divideCeil(width, stage.lanes)), isPaired(stage.tile->paired >= 0),
+  TileEmitter(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine,
+              PrefetchQueue::Pace pace, Register queue, int64_t height, int64_t width)
+      : ir(ir), stage(stage), blocking(blocking), machine(machine), pace(pace), queue(queue),
+        arithmetic(ir, machine.target), height(height), width(width), vectors(llvm::divideCeil(width, stage.lanes)),
+        isPaired(stage.tile->paired >= 0),
         vectorType(llvm::FixedVectorType::get(arithmetic.registerType(stage.accumulators[0].dtype), stage.lanes)) {
     findLevels();
   }
@@ -63,7 +64,7 @@ public:
 private:
   void emitSums(Register trips, Register term, Register factor) {
     totals.assign(height * vectors, llvm::Constant::getNullValue(vectorType));
-    emitLevel(0, trips, term, factor,
+    emitLevel(0, trips, term, factor, ir.getInt64(0),
               [&](Register terms, Register factors, int64_t tail) { emitStep(terms, factors, /*isOdd=*/tail > 0); });
   }
 
@@ -103,9 +104,12 @@ private:
     return trips * inside <= MaxProducts ? trips : trips % 2 == 0 && 2 * inside <= MaxProducts / 2 ? 2 : 1;
   }
 
-  void emitLevel(size_t number, Register trips, Register term, Register factor, Step step) {
-    if (number == levels.size())
+  /// `position` counts the trips of the levels above as one number.
+  void emitLevel(size_t number, Register trips, Register term, Register factor, Register position, Step step) {
+    if (number == levels.size()) {
+      pace.emitStep(ir, queue, position);
       return step(term, factor, 0);
+    }
     const Level &level = levels[number];
     int64_t copies = unrolling(number);
     Register innerTrips = number + 1 < levels.size() ? ir.getInt64(levels[number + 1].trips) : nullptr;
@@ -115,9 +119,10 @@ private:
     };
     emitFor(ir, ir.getInt64(0), trips, copies, totals, [&](Register trip) {
       auto [termHere, factorHere] = placesAt(trip);
+      Register here = number ? ir.CreateAdd(ir.CreateMul(position, trips), trip) : trip;
       for (int64_t copy = 0; copy < copies; ++copy)
         emitLevel(number + 1, innerTrips, advance(termHere, copy * level.termStride),
-                  advance(factorHere, copy * level.factorStride), step);
+                  advance(factorHere, copy * level.factorStride), ir.CreateAdd(here, ir.getInt64(copy)), step);
     });
     if (level.tail)
       emitFor(ir, ir.getInt64(0), tailTrips, 1, totals, [&](Register) {
@@ -188,7 +193,7 @@ private:
           ir, addsToSums,
           [&] { forEachSums([&](int tile, Register place) { unit.load(tile, place, blocking.rowBytes); }); },
           [&] { forEachSums([&](int tile, Register) { unit.zero(tile); }); });
-      emitLevel(0, trips, term, factor, [&](Register terms, Register factors, int64_t tail) {
+      emitLevel(0, trips, term, factor, ir.getInt64(0), [&](Register terms, Register factors, int64_t tail) {
         int64_t rowBytes = tail ? CacheLine : termRowBytes();
         terms = tail ? padTerms(terms, tail) : terms;
         for (int column = 0; column < across; ++column)
@@ -228,6 +233,8 @@ private:
   const Stage &stage;
   const Blocking &blocking;
   const Machine &machine;
+  PrefetchQueue::Pace pace;
+  Register queue;
   Arithmetic arithmetic;
   int64_t height, width, vectors;
   bool isPaired;
@@ -241,17 +248,18 @@ private:
 } // namespace
 
 Registers emitTileInPlace(IRBuilder &ir, const Stage &stage, const Blocking &blocking, const Machine &machine,
-                          int64_t width, Register term, Register factor) {
-  return TileEmitter(ir, stage, blocking, machine, stage.tile->height, width).emitWhole(term, factor);
+                          const PrefetchQueue &queue, int64_t width, Register term, Register factor) {
+  return TileEmitter(ir, stage, blocking, machine, queue.pace, queue.entries(), stage.tile->height, width)
+      .emitWhole(term, factor);
 }
 
 llvm::Function &emitTile(llvm::Module &module, const Stage &stage, const Blocking &blocking, const Machine &machine,
-                         int64_t height, int64_t width) {
+                         PrefetchQueue::Pace pace, int64_t height, int64_t width) {
   IRBuilder ir(module.getContext());
-  llvm::Function &tile =
-      createFunction(module, "", {ir.getPtrTy(), ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt1Ty()});
+  llvm::Function &tile = createFunction(
+      module, "", {ir.getPtrTy(), ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt1Ty(), ir.getPtrTy()});
   ir.SetInsertPoint(&tile.getEntryBlock());
-  TileEmitter(ir, stage, blocking, machine, height, width)
+  TileEmitter(ir, stage, blocking, machine, pace, tile.getArg(5), height, width)
       .emit(tile.getArg(0), tile.getArg(1), tile.getArg(2), tile.getArg(3), tile.getArg(4));
   ir.CreateRetVoid();
   return tile;

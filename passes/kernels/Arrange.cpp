@@ -182,6 +182,10 @@ bool tryTile(Stage &stage, const Target &target) {
       row = candidate;
   if (row < 0)
     return false;
+  // Rows that lie whole pages apart all fall into one set of the cache.
+  constexpr int64_t Page = 4096, Ways = 8;
+  if (term.index.factorOf(row) % (Page / byteSize(term.dtype)) == 0)
+    tallest = std::min(tallest, Ways);
   tile.height = llvm::divideCeil(stage.extent(row), llvm::divideCeil(stage.extent(row), tallest));
 
   sortByStride(stage.inner, term.index);

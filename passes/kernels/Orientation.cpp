@@ -32,6 +32,7 @@ int64_t chooseVectorAxis(const Node &product, const ProductOperand &a, const Pro
                          const Target &target) {
   const Type &type = product.output()->type;
   int64_t last = lastAxisInUse(*product.output()), best = -1;
+  bool canPair = target.hasBFloat16Dot && product.input(0)->type.dtype() == DType::BFloat16;
   double bestScore = 0;
   for (auto [axis, size] : llvm::enumerate(type.sizes())) {
     if (size == 1)
@@ -46,6 +47,8 @@ int64_t chooseVectorAxis(const Node &product, const ProductOperand &a, const Pro
     }
     score *= isShared && !b.isWeight ? 0.5 : isShared ? 0.8 : 1;
     score *= b.sizes[axis] > 1 && (b.isWeight || a.isWindowed) ? 1.6 : 1;
+    // Windows along the lanes cannot be multiplied in pairs.
+    score *= canPair && a.isWindowed && a.sizes[axis] > 1 && !isShared ? 0.7 : 1;
     score *= axis == wanted ? 10 : axis == last ? 1.3 : 1;
     if (score >= bestScore) {
       bestScore = score;

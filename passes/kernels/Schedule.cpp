@@ -69,7 +69,7 @@ Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
     }
   }
   int64_t leading = stage.extent(stage.leading());
-  if (balance(leading, best.rowThreads) >= 0.95 * balance(best.parts, best.rowThreads))
+  if (balance(leading, best.rowThreads) >= 0.9 * balance(best.parts, best.rowThreads))
     best.parts = leading;
   best.isAligned = best.parts == leading;
   return best;
