@@ -44,11 +44,14 @@ bool repeatsElements(const Node &node) {
   return isView(node.primitive()) && product(node.output()->type.sizes()) > product(node.input(0)->type.sizes());
 }
 
+bool widens(const Node &node) {
+  return node.primitive() == Primitive::Convert && isLowPrecision(node.input(0)->type.dtype()) &&
+         node.output()->type.dtype() == DType::Float;
+}
+
 bool computes(const Node &node) {
-  if (node.primitive() == Primitive::Convert)
-    return !isLowPrecision(node.input(0)->type.dtype()) || node.output()->type.dtype() != DType::Float;
   // A masked load gives zeros for nothing, and another filling for little.
-  return node.primitive() != Primitive::Pad && !isView(node.primitive());
+  return node.primitive() != Primitive::Pad && !isView(node.primitive()) && !widens(node);
 }
 
 bool mergesAxes(const Node &reshape) {
@@ -153,6 +156,13 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
       cost.broadcasts = cost.loads;
       cost.largeOperands.clear();
       cost.endsReduction = false;
+    }
+
+    // Of a result that is rounded to 16 bits and widened again, the narrow form is the one to store.
+    if (const Value *narrow = widens(*node) && cost.endsReduction ? &underViews(*node->input(0)) : nullptr;
+        inlined.erase(narrow)) {
+      anchors.insert(narrow);
+      cost = {.operations = 1, .loads = true, .largeOperands = {narrow}};
     }
 
     Readers readers = allReaders.lookup(node->output());

@@ -35,6 +35,8 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
       return parts;
   // An axis that nothing else divides is still worth its shorter parts.
   bool fits = units <= std::min({MaxParts, 2 * terms / minTermsInPart, operands / results / OperandsPerPartial});
+  // A single sum has no other way to the threads, however many parts that makes.
+  fits |= node.primitive() == Primitive::Reduce && terms / units >= minTermsInPart && results == 1;
   return most >= 5 && fits ? units : 1;
 }
 
