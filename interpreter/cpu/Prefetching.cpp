@@ -4,9 +4,15 @@
 
 namespace gradus {
 
-Prefetcher::Prefetcher(const Scope &scope, const Blocking &blocking, int64_t height)
+Prefetcher::Prefetcher(const Scope &scope, const Blocking &blocking, int64_t height, Register firstRow)
     : ir(scope.ir), stage(scope.stage), blocking(blocking), height(height), row(stage.rows.back()),
-      results(findResults()), termBytes(findTermBytes()), factorRuns(findFactorRuns()), lines(ir, choosePace()) {}
+      results(findResults()), termBytes(findTermBytes()), factorRuns(findFactorRuns()), lines(ir, choosePace()),
+      readAhead(scope, firstRow, countTiles()) {}
+
+int64_t Prefetcher::countTiles() const {
+  int64_t runs = stage.rowCount() / stage.extent(row);
+  return runs * llvm::divideCeil(stage.extent(row), height) * stage.columnCount() * blocking.count;
+}
 
 SmallVector<SlotAccess> Prefetcher::findResults() const {
   SmallVector<SlotAccess> accesses = stage.accesses(stage.storedRoots());
@@ -123,6 +129,7 @@ void Prefetcher::emitNextBlock(const TilePosition &tile) const {
 
 void Prefetcher::emit(const TilePosition &tile) const {
   lines.clear();
+  readAhead.advance(ir);
   if (!results.empty())
     emitResults(tile);
   if (termBytes)

@@ -3,6 +3,7 @@
 #include "interpreter/cpu/Blocking.h"
 #include "interpreter/cpu/Panels.h"
 #include "interpreter/cpu/PrefetchQueue.h"
+#include "interpreter/cpu/ReadAhead.h"
 
 namespace gradus {
 
@@ -20,7 +21,7 @@ struct TilePosition {
 class Prefetcher {
 public:
   /// For tiles of `height` rows. Emits code, and so belongs before the product's loops.
-  Prefetcher(const Scope &scope, const Blocking &blocking, int64_t height);
+  Prefetcher(const Scope &scope, const Blocking &blocking, int64_t height, Register firstRow);
 
   void emit(const TilePosition &tile) const;
   const PrefetchQueue &queue() const { return lines; }
@@ -32,6 +33,7 @@ private:
     int64_t bytes = 0;
   };
 
+  int64_t countTiles() const;
   Runs findFactorRuns() const;
   SmallVector<SlotAccess> findResults() const;
   int64_t findTermBytes() const;
@@ -50,6 +52,7 @@ private:
   int64_t termBytes;
   Runs factorRuns;
   PrefetchQueue lines;
+  ReadAhead readAhead;
 };
 
 } // namespace gradus

@@ -48,7 +48,7 @@ public:
       : ir(scope.ir), stage(scope.stage), range(range), machine(machine), blocking(stage), panels(scope),
         row(stage.rows.back()), finishesInRegisters(isBrief(stage, blocking)),
         heights(tileHeights(stage, finishesInRegisters)),
-        prefetcher(scope, blocking, finishesInRegisters ? stage.tile->height : heights[0]) {
+        prefetcher(scope, blocking, finishesInRegisters ? stage.tile->height : heights[0], range.rowBegin) {
     llvm::Module &module = *ir.GetInsertBlock()->getModule();
     PrefetchQueue::Pace pace = finishesInRegisters ? PrefetchQueue::Pace() : prefetcher.queue().pace;
     for (int64_t height : heights) {

@@ -2,24 +2,17 @@
 
 namespace gradus {
 
-ReadAhead::ReadAhead(Scope &scope, Register firstRow) {
+ReadAhead::ReadAhead(Scope scope, Register firstRow, int64_t steps) {
   IRBuilder &ir = scope.ir;
   const Stage &stage = scope.stage;
-  if (stage.vector < 0)
-    return;
-  int64_t steps = llvm::divideCeil(stage.extent(stage.vector), stage.lanes);
-  if (stage.sweep)
-    steps *= stage.extent(stage.inner);
-  else if (!stage.hasColumns())
-    steps *= stage.extent(ArrayRef(stage.inner).drop_back());
   for (auto [number, slot] : llvm::enumerate(stage.slots)) {
     int64_t perRow = slot.bytes() / stage.rowCount();
-    if (!slot.readAhead || perRow / steps > 32 * CacheLine)
+    if (!slot.readAhead || slot.bytes() / steps > 32 * CacheLine)
       continue;
     Register cursor = emitStackSlot(ir, ir.getPtrTy());
     Register offset = ir.CreateAdd(ir.CreateMul(firstRow, ir.getInt64(perRow)), ir.getInt64(slot.readAhead));
     ir.CreateStore(ir.CreatePtrAdd(scope.address(number, 0), offset), cursor);
-    streams.push_back({cursor, perRow / steps, slot.isWritten});
+    streams.push_back({cursor, slot.bytes() / steps, slot.isWritten});
   }
 }
 

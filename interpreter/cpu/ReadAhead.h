@@ -8,9 +8,9 @@ namespace gradus {
 class ReadAhead {
 public:
   ReadAhead() = default;
-  ReadAhead(Scope &scope, Register firstRow);
+  /// The whole stage takes so many `steps`.
+  ReadAhead(Scope scope, Register firstRow, int64_t steps);
 
-  /// For each vector of columns or of terms, and in a sweep for each term.
   void advance(IRBuilder &ir) const;
 
 private:

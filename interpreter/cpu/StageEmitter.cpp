@@ -28,7 +28,8 @@ public:
     if (stage.rows.empty())
       return emitRow(scope);
     scope.hoist(roots);
-    readAhead = ReadAhead(scope, range.rowBegin);
+    if (stage.vector >= 0)
+      readAhead = ReadAhead(scope, range.rowBegin, stage.rowCount() * stepsInRow());
     Registers none;
     forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
       run.hoist(roots);
@@ -43,6 +44,14 @@ public:
 
 private:
   using Totals = llvm::MutableArrayRef<Register>;
+
+  /// A step is a vector of columns or of terms, and in a sweep each term.
+  int64_t stepsInRow() const {
+    int64_t vectors = llvm::divideCeil(stage.extent(stage.vector), stage.lanes);
+    return vectors * (stage.sweep          ? stage.extent(stage.inner)
+                      : stage.hasColumns() ? 1
+                                           : stage.extent(ArrayRef(stage.inner).drop_back()));
+  }
 
   void emitColumns(Scope &row) {
     row.hoist(roots);

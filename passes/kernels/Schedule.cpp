@@ -88,7 +88,7 @@ public:
   }
 
   void run() {
-    std::vector<size_t> waiting;
+
     SmallVector<int> idle;
     auto release = [&](int launch) {
       plan.launches[launch].isIdle() ? idle.push_back(launch) : void(ready.insert(launch));
@@ -115,8 +115,8 @@ private:
     bool operator==(const Access &) const = default;
   };
 
-  /// Places the earliest launch that continues the last group, else the earliest that needs no barrier. Looking only a
-  /// little ahead keeps the graph's order, and with it the buffers' lifetimes short.
+  /// Places the earliest launch that continues the last group, else the earliest that is due and needs no barrier.
+  /// Looking only a little ahead keeps the graph's order, and with it the buffers' lifetimes short.
   int placeNext() {
     constexpr int Lookahead = 12;
     auto window = llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead));
@@ -125,8 +125,9 @@ private:
         plan.groups.back().parts = *parts;
         return record(launch);
       }
-    auto free =
-        llvm::find_if(window, [&](int launch) { return !conflicts(launch, alone[launch], plan.groups.size()); });
+    auto free = llvm::find_if(window, [&](int launch) {
+      return !isPremature(launch) && !conflicts(launch, alone[launch], plan.groups.size());
+    });
     int launch = free == window.end() ? *ready.begin() : *free;
     Group &group = plan.groups.emplace_back(alone[launch]);
     if (free == window.end()) {
@@ -136,6 +137,15 @@ private:
     }
     group.isGuarded = !isStateChanged && changesState(launch);
     return record(launch);
+  }
+
+  /// Whether a large result would leave the cache before its only reader can run.
+  bool isPremature(int launch) const {
+    ArrayRef<int> followers = order.after(launch);
+    return followers.size() == 1 && waiting[followers[0]] > 1 &&
+           llvm::any_of(plan.launches[launch].stage.slots, [](const Slot &slot) {
+             return slot.isWritten && slot.isRowLocal && slot.bytes() >= ChunkBytes;
+           });
   }
 
   bool changesState(int launch) const {
@@ -215,7 +225,7 @@ private:
   /// Whether a single one of so few parts is more than a chunk should be.
   bool outgrowsCache(const Group &group, int64_t parts) const {
     return llvm::any_of(group.launches, [&](int launch) {
-      return rowLocalBytes(plan.launches[launch].stage) / parts > 2 * ChunkBytes;
+      return rowLocalBytes(plan.launches[launch].stage) / parts > 3 * ChunkBytes;
     });
   }
 
@@ -268,6 +278,8 @@ private:
   Plan &plan;
   const Precedence &order;
   std::vector<Group> alone;
+  /// For each launch, how many must still come before it.
+  std::vector<size_t> waiting;
   std::set<int> ready;
   /// Since the last barrier, by buffer.
   llvm::DenseMap<int, SmallVector<Access>> accesses;

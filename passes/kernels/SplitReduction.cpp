@@ -18,7 +18,7 @@ static int64_t storedElements(const Value *operand) {
 static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   // Enough parts for a large machine, while writing and adding them stays a small share of the work.
   constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3;
-  int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 128 : 32;
+  int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 64 : 32;
   ArrayRef<int64_t> sizes = node.input(0)->type.sizes();
   int64_t terms = 1, operands = 0, results = product(node.output()->type.sizes());
   for (int64_t reduced : node.intsAttribute("axes"))

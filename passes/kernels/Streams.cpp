@@ -33,8 +33,8 @@ bool isStream(const Slot &slot, const Buffer &buffer) {
 }
 
 bool canReadAhead(const Stage &stage) {
-  return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && !stage.tile && !stage.transform &&
-         stage.transposed < 0 && !stage.rows.empty() && stage.vector >= 0;
+  return (stage.kind == Stage::Map || stage.kind == Stage::Reduce) && !stage.transform && stage.transposed < 0 &&
+         !stage.rows.empty() && stage.vector >= 0;
 }
 
 void bypassCaches(Plan &plan, const Group &group) {
@@ -70,8 +70,7 @@ void fetchNextChunk(Plan &plan, const Group &group) {
   llvm::SmallMapVector<int, Slot, 8> streams;
   for (int number : group.launches) {
     Launch &launch = plan.launches[number];
-    if (launch.stage.tile)
-      return;
+
     if (canReadAhead(launch.stage))
       hosts.emplace_back(&launch, launch.stage.cycles);
     for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers))
