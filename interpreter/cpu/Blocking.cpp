@@ -13,34 +13,47 @@ Blocking::Blocking(const Stage &stage)
   // A matrix unit is done with so little too soon, and reads from the second level instead.
   const int64_t matrixPairs = stage.tile->matrixPairs;
   const int64_t blockBytes = (matrixPairs ? 128 : stage.lanes * stage.tile->vectors >= 32 ? 24 : 16) << 10;
+  const int64_t mostBytes = 3 * blockBytes / 2;
   constexpr int64_t MaxRows = 512, MinRowsToBlock = 18;
 
   DType dtype = stage.accumulators[0].dtype;
-  int outer = stage.inner.front();
-  int64_t rows = stage.kind == Stage::Pack ? 0 : stage.extent(stage.rows.back());
+  for (int row : llvm::reverse(stage.rows)) {
+    if (source.variables & only(row))
+      break;
+    sharingRows *= stage.extent(row);
+  }
   rowBytes = stage.tileWidth() * byteSize(dtype);
   packedStrides.resize(stage.inner.size());
   int64_t bytes = rowBytes;
-  for (size_t level = stage.inner.size(); level--;) {
-    packedStrides[level] = bytes;
-    bytes *= stage.packedRows(stage.inner[level], stage.extent(stage.inner[level]));
+  for (auto [variable, stride] : llvm::reverse(llvm::zip(stage.inner, packedStrides))) {
+    stride = bytes;
+    bytes *= stage.packedRows(variable, stage.extent(variable));
   }
 
-  depth = stage.extent(outer);
   // Few rows gain from blocks only if the operand comes from afar.
-  if (bytes > 3 * blockBytes / 2 && rows >= (stage.slots[source.source].isHuge() ? 1 : MinRowsToBlock)) {
+  bool isBlocked = bytes > mostBytes && stage.kind != Stage::Pack &&
+                   (sharingRows >= MinRowsToBlock || stage.slots[source.source].isHuge());
+  bool isTransposed = source.index.factorOf(stage.vector) != 1;
+  // Packing transposes along the variable that is contiguous, which must therefore be in the block.
+  while (isBlocked && level + 1 < stage.inner.size() && packedStrides[level] > mostBytes &&
+         !(isTransposed && source.index.factorOf(stage.inner[level]) == 1))
+    bytes = packedStrides[level++];
+  int variable = stage.inner[level];
+  depth = stage.extent(variable);
+  if (isBlocked) {
     // Whole vectors of pairs, for the transposes of packing.
-    bool isTransposed = source.index.factorOf(stage.vector) != 1 || stage.tile->paired >= 0;
-    int64_t multiple = stage.inner.size() == 1 && isTransposed ? 2 * (matrixPairs ? matrixPairs : stage.lanes) : 1;
+    bool needsVectors = level + 1 == stage.inner.size() && (isTransposed || stage.tile->paired >= 0);
+    int64_t multiple = needsVectors ? 2 * (matrixPairs ? matrixPairs : stage.lanes) : 1;
     depth =
         std::min<int64_t>(depth, llvm::alignTo(llvm::divideCeil(depth, llvm::divideCeil(bytes, blockBytes)), multiple));
   }
-  count = llvm::divideCeil(stage.extent(outer), depth);
+  cuts = llvm::divideCeil(stage.extent(variable), depth);
+  count = cuts * stage.extent(ArrayRef(stage.inner).take_front(level));
   hasSeveralBlocks = count > 1;
-  steps = stage.packedRows(outer, depth) * packedStrides[0] / rowBytes;
-  maxRows = hasSeveralBlocks ? std::min(rows, MaxRows) : 0;
+  steps = stage.packedRows(variable, depth) * packedStrides[level] / rowBytes;
+  maxRows = hasSeveralBlocks ? std::min(sharingRows, MaxRows) : 0;
   sumBytes = std::max({maxRows, stage.tile->height, matrixPairs ? 2 * MatrixRows : 0}) * rowBytes;
-  packedBytes = stage.tile->isPacked ? stage.packedRows(outer, depth) * packedStrides[0] : 0;
+  packedBytes = stage.tile->isPacked ? steps * rowBytes : 0;
 }
 
 int64_t scratchBytes(const Stage &stage) {

@@ -11,8 +11,8 @@ public:
       : ir(scope.ir), stage(scope.stage), blocking(blocking), block(block), factor(stage.accumulators[0].factor),
         paired(stage.tile->paired), vectorBytes(blocking.rowBytes / stage.tile->vectors) {
     for (auto [level, variable] : llvm::enumerate(stage.inner))
-      if (blocking.source.index.factorOf(variable) == 1 && blocking.source.index.factorOf(stage.vector) != 1 &&
-          stage.extent(variable) >= 4)
+      if (level >= block.level && blocking.source.index.factorOf(variable) == 1 &&
+          blocking.source.index.factorOf(stage.vector) != 1 && stage.extent(variable) >= 4)
         contiguousLevel = level;
   }
 
@@ -33,7 +33,9 @@ public:
 
 private:
   int64_t unitOf(int variable) const { return variable == paired ? 2 : 1; }
-  Register countAt(size_t level) const { return level ? ir.getInt64(stage.extent(stage.inner[level])) : block.depth; }
+  Register countAt(size_t level) const {
+    return level == block.level ? block.depth : ir.getInt64(stage.extent(stage.inner[level]));
+  }
   bool isPadded(int variable) const { return variable == paired && stage.extent(paired) % stage.tile->pairedMultiple; }
   Register paddedCountAt(size_t level) const {
     if (!isPadded(stage.inner[level]))
@@ -42,7 +44,9 @@ private:
     Register above = ir.CreateAdd(countAt(level), ir.getInt64(stage.tile->pairedMultiple - 1));
     return ir.CreateMul(ir.CreateUDiv(above, multiple), multiple);
   }
-  Register valueAt(size_t level, Register step) const { return level ? step : ir.CreateAdd(block.start, step); }
+  Register valueAt(size_t level, Register step) const {
+    return level == block.level ? ir.CreateAdd(block.start, step) : step;
+  }
   Register placeAt(size_t level, Register base, Register step) const {
     return ir.CreatePtrAdd(base,
                            ir.CreateMul(step, ir.getInt64(blocking.packedStrides[level] / unitOf(stage.inner[level]))));
@@ -95,7 +99,7 @@ private:
     int variable = stage.inner[level];
     int64_t unit = unitOf(variable), run = stage.lanes * unit, extent = stage.extent(variable);
     auto emitSquare = [&](Register offset, Register step) {
-      bool isCut = level == 0 && blocking.hasSeveralBlocks && blocking.depth % run;
+      bool isCut = level == block.level && blocking.cuts > 1 && blocking.depth % run;
       Register count = !isCut && (extent % run == 0 || extent < run)
                            ? ir.getInt64(std::min(extent, run))
                            : emitMin(ir, ir.CreateSub(countAt(level), step), ir.getInt64(run));
@@ -135,7 +139,7 @@ private:
 } // namespace
 
 void emitPacking(const Scope &scope, const Blocking &blocking, const FactorBlock &block, Register packed) {
-  Packer(scope, blocking, block).emitLevel(scope, 0, packed, nullptr);
+  Packer(scope, blocking, block).emitLevel(block.enclosing(scope), block.level, packed, nullptr);
 }
 
 } // namespace gradus

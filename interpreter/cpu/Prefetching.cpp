@@ -33,19 +33,19 @@ int64_t Prefetcher::findTermBytes() const {
 
 Prefetcher::Runs Prefetcher::findFactorRuns() const {
   const Expr &source = blocking.source;
-  SmallVector<int> variables(stage.inner);
+  SmallVector<int> variables(ArrayRef(stage.inner).drop_front(blocking.level));
   variables.push_back(stage.vector);
   sortByStride(variables, source.index);
   bool isBatched = llvm::any_of(stage.rows, [&](int variable) { return source.variables & only(variable); });
   if (stage.tile->packedSlot >= 0 || !stage.slots[source.source].isLarge() || isBatched ||
-      source.index.factorOf(variables.back()) != 1 || (stage.extent(row) < 2 * height && !blocking.hasSeveralBlocks))
+      source.index.factorOf(variables.back()) != 1 || (blocking.sharingRows < 2 * height && !blocking.hasSeveralBlocks))
     return {};
   Runs runs;
   int64_t element = byteSize(source.dtype);
   for (int variable : variables) {
-    int64_t count = variable == stage.vector     ? stage.tileWidth()
-                    : variable == stage.inner[0] ? blocking.depth
-                                                 : stage.extent(variable);
+    int64_t count = variable == stage.vector                  ? stage.tileWidth()
+                    : variable == stage.inner[blocking.level] ? blocking.depth
+                                                              : stage.extent(variable);
     int64_t length = variable == variables.back() ? std::min(4 * CacheLine / element, count) : 1;
     runs.counts.push_back(llvm::divideCeil(count, length));
     runs.strides.push_back(source.index.factorOf(variable) * element * length);
@@ -57,9 +57,9 @@ Prefetcher::Runs Prefetcher::findFactorRuns() const {
 /// Only a second operand that comes from afar is worth a queue, and only if there is arithmetic to overlap it with.
 PrefetchQueue::Pace Prefetcher::choosePace() const {
   if (!factorRuns.bytes || !stage.slots[blocking.source.source].isHuge() || stage.tile->matrixPairs ||
-      stage.extent(row) <= height)
+      blocking.sharingRows <= height)
     return {};
-  int64_t runs = llvm::divideCeil(product(factorRuns.counts), llvm::divideCeil(stage.extent(row), height));
+  int64_t runs = llvm::divideCeil(product(factorRuns.counts), llvm::divideCeil(blocking.sharingRows, height));
   constexpr int64_t MaxBurst = 16, MaxStepsPerLine = 4, MaxLinesPerStep = 8, MaxSteps = 1024;
   int64_t count = runs * llvm::divideCeil(factorRuns.bytes, CacheLine),
           perStep = llvm::divideCeil(count, blocking.steps);
@@ -72,8 +72,7 @@ PrefetchQueue::Pace Prefetcher::choosePace() const {
 /// blocks asks for some of the rows, which keeps the memory busy evenly; the final one brings them all near.
 void Prefetcher::emitResults(const TilePosition &tile) const {
   Scope corner = tile.corner;
-  Register blocksLeft =
-      ir.CreateSub(ir.getInt64(blocking.count - 1), ir.CreateUDiv(tile.block.start, ir.getInt64(blocking.depth)));
+  Register blocksLeft = ir.CreateSub(ir.getInt64(blocking.count - 1), tile.block.number);
   Register stride = ir.CreateSelect(ir.CreateIsNull(blocksLeft), ir.getInt64(1), ir.getInt64(blocking.count));
   Registers none;
   // A single block may be done before its results arrive, so it asks for the next tile's.
@@ -106,18 +105,16 @@ void Prefetcher::emitNextRows(const TilePosition &tile) const {
 /// Each tile asks for its share of the second operand's next block, which would else be waited for all at once.
 void Prefetcher::emitNextBlock(const TilePosition &tile) const {
   const Expr &source = blocking.source;
-  Register following = ir.CreateAdd(tile.block.start, tile.block.depth);
-  Register isLast = ir.CreateICmpEQ(following, ir.getInt64(stage.extent(stage.inner[0])));
+  Register following = ir.CreateAdd(tile.block.number, ir.getInt64(1));
+  Register isLast = ir.CreateICmpEQ(following, ir.getInt64(blocking.count));
   Scope next = tile.corner;
-  Register column = Panels(next).bind(next, ir.CreateAdd(tile.panel, ir.CreateZExt(isLast, ir.getInt64Ty()))).column;
-  Register start = ir.CreateSelect(isLast, ir.getInt64(0), following);
-  Register origin = FactorBlock{.column = column, .start = start}.corner(next).address(source.source, source.index);
+  auto [column, width] = Panels(next).bind(next, ir.CreateAdd(tile.panel, ir.CreateZExt(isLast, ir.getInt64Ty())));
+  FactorBlock block(ir, stage, blocking, column, width, ir.CreateSelect(isLast, ir.getInt64(0), following));
+  Register origin = block.corner(next).address(source.source, source.index);
   auto shareBefore = [&](Register position) {
-    return ir.CreateUDiv(ir.CreateMul(ir.CreateSub(position, tile.rowBegin), ir.getInt64(product(factorRuns.counts))),
-                         ir.CreateSub(tile.rowEnd, tile.rowBegin));
+    return ir.CreateUDiv(ir.CreateMul(position, ir.getInt64(product(factorRuns.counts))), tile.rows);
   };
-  Register end = shareBefore(emitMin(ir, ir.CreateAdd(tile.row, ir.getInt64(height)), tile.rowEnd));
-  emitFor(ir, shareBefore(tile.row), end, 1, [&](Register number) {
+  emitFor(ir, shareBefore(tile.rowBegin), shareBefore(tile.rowEnd), 1, [&](Register number) {
     Register place = origin;
     for (auto [count, stride] : llvm::reverse(llvm::zip(factorRuns.counts, factorRuns.strides))) {
       place = ir.CreatePtrAdd(place, ir.CreateMul(ir.CreateURem(number, ir.getInt64(count)), ir.getInt64(stride)));

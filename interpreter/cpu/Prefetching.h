@@ -13,8 +13,8 @@ struct TilePosition {
   const Scope &corner;
   FactorBlock block;
   Register panel, firstPanel;
-  /// The run of rows that the block is used for, and the tile's first among them.
-  Register rowBegin, rowEnd, row;
+  /// How many rows the block is used for, and the tile's range among them.
+  Register rows, rowBegin, rowEnd;
 };
 
 /// Asks for the memory that a product's stores and next tiles will touch, where the processor would not foresee it.

@@ -62,43 +62,72 @@ public:
     emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
       Scope inside = scope;
       currentPanel = panel;
-      FactorBlock whole = panels.bind(inside, panel);
+      Register column = nullptr, width = nullptr;
+      std::tie(column, width) = panels.bind(inside, panel);
       Registers lastPacked{llvm::Constant::getNullValue(ir.getPtrTy())};
-      forEachRowRun(inside, range, blocking.maxRows, lastPacked, [&](Scope &run, Register begin, Register end) {
-        emitFor(ir, ir.getInt64(0), whole.depth, blocking.depth, lastPacked, [&](Register start) {
-          Register depth = emitMin(ir, ir.CreateSub(whole.depth, start), ir.getInt64(blocking.depth));
-          emitBlock(run, {whole.column, whole.width, start, depth}, begin, end, lastPacked[0]);
+      emitWhile(ir, range.rowBegin, range.rowEnd, lastPacked, [&](Register first) {
+        span = range;
+        span.rowBegin = first;
+        span.rowEnd = endOfSpan(first);
+        emitFor(ir, ir.getInt64(0), ir.getInt64(blocking.count), 1, lastPacked, [&](Register number) {
+          emitBlock(inside, {ir, stage, blocking, column, width, number}, lastPacked[0]);
         });
+        return span.rowEnd;
       });
     });
   }
 
 private:
-  void emitBlock(const Scope &run, const FactorBlock &block, Register begin, Register end, Register &lastPacked) {
-    Scope start = block.corner(run);
-    Register factor = start.address(blocking.source.source, blocking.source.index);
+  Register endOfSpan(Register first) {
+    Register sharing = ir.getInt64(blocking.sharingRows);
+    Register end = emitMin(ir, range.rowEnd, ir.CreateAdd(first, ir.CreateSub(sharing, ir.CreateURem(first, sharing))));
+    return blocking.maxRows ? emitMin(ir, end, ir.CreateAdd(first, ir.getInt64(blocking.maxRows))) : end;
+  }
+
+  /// Where the tiles read a block, which is packed first if need be.
+  Register prepareFactor(Scope scope, const FactorBlock &block, Register &lastPacked) {
     if (stage.tile->packedSlot >= 0) {
-      Register offset = ir.CreateMul(block.start, ir.getInt64(blocking.packedBytes / blocking.depth));
-      factor = ir.CreatePtrAdd(panels.sharedPlace(start, currentPanel), offset);
-    } else if (stage.tile->isPacked) {
-      Register packed = ir.CreatePtrAdd(range.scratch, ir.getInt64(blocking.sumBytes));
-      Register isStale = blocking.hasSeveralBlocks ? ir.getTrue() : ir.CreateICmpNE(factor, lastPacked);
-      emitIf(ir, isStale, [&] { emitPacking(run, blocking, block, packed); });
-      lastPacked = std::exchange(factor, packed);
+      int64_t outerBytes = block.level ? blocking.packedStrides[block.level - 1] : 0;
+      Register offset = ir.CreateAdd(ir.CreateMul(block.outer, ir.getInt64(outerBytes)),
+                                     ir.CreateMul(block.start, ir.getInt64(blocking.packedBytes / blocking.depth)));
+      return ir.CreatePtrAdd(panels.sharedPlace(scope, currentPanel), offset);
     }
-    Register isFinal =
-        ir.CreateICmpEQ(ir.CreateAdd(block.start, block.depth), ir.getInt64(stage.extent(stage.inner[0])));
-    Registers none;
+    scope.bindDigits(stage.rows, span.rowBegin);
+    Register source = block.corner(scope).address(blocking.source.source, blocking.source.index);
+    if (!stage.tile->isPacked)
+      return source;
+    Register packed = ir.CreatePtrAdd(range.scratch, ir.getInt64(blocking.sumBytes));
+    Register isStale = blocking.hasSeveralBlocks ? ir.getTrue() : ir.CreateICmpNE(source, lastPacked);
+    emitIf(ir, isStale, [&] { emitPacking(scope, blocking, block, packed); });
+    lastPacked = source;
+    return packed;
+  }
+
+  void emitBlock(const Scope &scope, const FactorBlock &block, Register &lastPacked) {
+    Register factor = prepareFactor(scope, block, lastPacked);
+    Registers done{ir.getInt64(0)};
+    forEachRowRun(scope, span, 0, done, [&](Scope &run, Register begin, Register end) {
+      emitRun(run, block, begin, end, ir.CreateSub(done[0], begin), factor);
+      done[0] = ir.CreateAdd(done[0], ir.CreateSub(end, begin));
+    });
+  }
+
+  /// A value of the tile's row variable plus `shift` is its place in the span.
+  void emitRun(const Scope &run, const FactorBlock &block, Register begin, Register end, Register shift,
+               Register factor) {
     if (finishesInRegisters)
-      begin = emitBriefTiles(run, block, begin, end, factor);
+      begin = emitBriefTiles(run, block, begin, end, shift, factor);
     if (heights.empty())
       return;
+    Register isFinal = ir.CreateICmpEQ(block.number, ir.getInt64(blocking.count - 1));
+    Registers none;
     emitWhile(ir, begin, end, none, [&](Register first) {
-      Scope corner = start;
+      Scope corner = block.corner(run);
       corner.bind(row, first);
-      Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, ir.CreateSub(first, begin)) : range.scratch;
+      Register place = ir.CreateAdd(first, shift);
+      Register sums = blocking.hasSeveralBlocks ? sumsOf(range.scratch, place) : range.scratch;
       if (!finishesInRegisters)
-        prefetcher.emit({corner, block, currentPanel, range.columnBegin, begin, end, first});
+        prefetch(corner, block, place, emitMin(ir, ir.CreateSub(end, first), ir.getInt64(heights[0])));
       Register height = callTile(block, ir.CreateSub(end, first),
                                  corner.address(blocking.term.source, blocking.term.index), factor, sums);
       emitIf(ir, isFinal, [&] { emitEpilogue(run, block, first, height, sums); });
@@ -106,8 +135,14 @@ private:
     });
   }
 
+  void prefetch(const Scope &corner, const FactorBlock &block, Register place, Register rows) {
+    prefetcher.emit({corner, block, currentPanel, range.columnBegin, ir.CreateSub(span.rowEnd, span.rowBegin), place,
+                     ir.CreateAdd(place, rows)});
+  }
+
   /// Takes the tiles of full height from their registers to the results, and gives the first row that is left.
-  Register emitBriefTiles(Scope run, const FactorBlock &block, Register begin, Register end, Register factor) {
+  Register emitBriefTiles(Scope run, const FactorBlock &block, Register begin, Register end, Register shift,
+                          Register factor) {
     int64_t height = stage.tile->height;
     Register rest = ir.CreateSub(end, ir.CreateURem(ir.CreateSub(end, begin), ir.getInt64(height)));
     run.hoist(stage.storedRoots());
@@ -115,7 +150,7 @@ private:
       emitFor(ir, begin, rest, height, [&](Register first) {
         Scope corner = block.corner(run);
         corner.bind(row, first);
-        prefetcher.emit({corner, block, currentPanel, range.columnBegin, begin, end, first});
+        prefetch(corner, block, ir.CreateAdd(first, shift), ir.getInt64(height));
         Registers sums = emitTileInPlace(ir, stage, blocking, machine, prefetcher.queue(), width,
                                          corner.address(blocking.term.source, blocking.term.index), factor);
         int64_t vectors = sums.size() / height;
@@ -157,7 +192,7 @@ private:
       height = height ? ir.CreateSelect(fits, ir.getInt64(candidate), height) : ir.getInt64(candidate);
     }
     ir.CreateCall(tiles[0]->getFunctionType(), callee,
-                  {term, factor, sums, block.depth, ir.CreateIsNotNull(block.start), prefetcher.queue().entries()});
+                  {term, factor, sums, block.depth, ir.CreateIsNotNull(block.number), prefetcher.queue().entries()});
     return height;
   }
 
@@ -195,6 +230,8 @@ private:
   Ints heights;
   Prefetcher prefetcher;
   Register currentPanel = nullptr;
+  /// The rows that go through all the blocks together.
+  KernelArguments span{};
   SmallVector<llvm::Function *> tiles, lastTiles;
 };
 
@@ -213,8 +250,10 @@ void emitProduct(const Scope &scope, const KernelArguments &range, const Machine
   Panels panels(scope);
   emitFor(scope.ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
     Scope inside = scope;
-    FactorBlock whole = panels.bind(inside, panel);
-    emitPacking(inside, Blocking(scope.stage), whole, panels.sharedPlace(inside, panel));
+    auto [column, width] = panels.bind(inside, panel);
+    Blocking whole(scope.stage);
+    emitPacking(inside, whole, {scope.ir, scope.stage, whole, column, width, scope.ir.getInt64(0)},
+                panels.sharedPlace(inside, panel));
   });
 }
 

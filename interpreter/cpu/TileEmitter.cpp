@@ -32,11 +32,11 @@ public:
   }
 
   void emit(Register term, Register factor, Register sums, Register depth, Register addsToSums) {
-    Register trips = blocking.hasSeveralBlocks
+    Register trips = blocking.cuts > 1
                          ? ir.CreateUDiv(ir.CreateMul(depth, ir.getInt64(levels[0].trips)), ir.getInt64(blocking.depth))
                          : ir.getInt64(levels[0].trips);
     // Of a single loop's blocks, only the last ends between two steps.
-    if (blocking.hasSeveralBlocks && levels[0].tail)
+    if (blocking.cuts > 1 && levels[0].tail)
       tailTrips = ir.CreateZExt(ir.CreateICmpNE(depth, ir.getInt64(blocking.depth)), ir.getInt64Ty());
     addsToSums = blocking.hasSeveralBlocks ? addsToSums : ir.getFalse();
     if (usesMatrixUnit())
@@ -69,10 +69,10 @@ private:
   }
 
   void findLevels() {
-    for (auto [number, variable] : llvm::enumerate(stage.inner)) {
+    for (auto [number, variable] : llvm::drop_begin(llvm::enumerate(stage.inner), blocking.level)) {
       int64_t pairs = variable == stage.tile->paired && usesMatrixUnit() ? stage.tile->matrixPairs : 1;
       int64_t unit = variable == stage.tile->paired ? 2 * pairs : 1;
-      Level level{(number ? stage.extent(variable) : blocking.depth) / unit,
+      Level level{(number == blocking.level ? blocking.depth : stage.extent(variable)) / unit,
                   blocking.term.index.factorOf(variable) * byteSize(blocking.term.dtype) * unit,
                   stage.tile->isPacked ? blocking.packedStrides[number] * pairs
                                        : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype),
@@ -94,7 +94,7 @@ private:
     int64_t inside = height * vectors, trips = levels[level].trips;
     for (size_t deeper = level + 1; deeper < levels.size(); ++deeper)
       inside *= levels[deeper].trips;
-    if (height != stage.tile->height || usesMatrixUnit() || (level == 0 && blocking.hasSeveralBlocks))
+    if (height != stage.tile->height || usesMatrixUnit() || (level == 0 && blocking.cuts > 1))
       return 1;
     // Unrolled taps that overlap the next row's would keep what they load in registers, which the sums have taken.
     bool overlapsRows = termRowBytes() > 0 && levels[level].termStride < height * termRowBytes() &&
