@@ -24,8 +24,19 @@ void ReadAhead::advance(IRBuilder &ir) const {
   }
 }
 
+void prefetchRow(Scope &scope, SlotAccess access, int64_t length) {
+  constexpr int64_t MaxBytes = 8 * CacheLine;
+  const Slot &slot = scope.stage.slots[access.slot];
+  Register first = scope.address(access.slot, *access.index);
+  int64_t bytes = std::min(length * byteSize(slot.dtype), MaxBytes);
+  emitPrefetches(scope.ir, first, bytes, slot.isWritten);
+  // Such rows start anywhere in a line.
+  if (!llvm::isPowerOf2_64(bytes) && bytes % CacheLine)
+    emitPrefetch(scope.ir, first, bytes - 1, slot.isWritten);
+}
+
 void prefetchLookups(Scope scope, int variable, Register position, Register end, Register firstColumn) {
-  constexpr int64_t Steps = 32, MaxBytes = 8 * CacheLine;
+  constexpr int64_t Steps = 32;
   IRBuilder &ir = scope.ir;
   const Stage &stage = scope.stage;
   if (!stage.hasColumns() || !stage.unrolled.empty() || stage.extent(variable) < 2 * Steps)
@@ -34,7 +45,7 @@ void prefetchLookups(Scope scope, int variable, Register position, Register end,
   for (int inner : stage.inner)
     unknown |= inner != variable && firstColumn ? only(inner) : 0;
   auto isLookup = [&](int slot, const Index &index) {
-    return stage.slots[slot].isHuge() && stage.strideOf(index, stage.vector) == 1 &&
+    return stage.slots[slot].isLarge() && stage.strideOf(index, stage.vector) == 1 &&
            !(stage.variablesOf(index) & unknown) && llvm::any_of(index.terms(), [&](Index::Term term) {
              return stage.atoms[term.atom].kind == Atom::Data && stage.atoms[term.atom].variables & only(variable);
            });
@@ -46,11 +57,8 @@ void prefetchLookups(Scope scope, int variable, Register position, Register end,
   scope.bind(variable, emitMin(ir, ir.CreateAdd(position, ir.getInt64(Steps)), ir.CreateSub(end, ir.getInt64(1))));
   if (firstColumn)
     scope.bind(stage.vector, firstColumn);
-  for (auto [slot, index] : lookups) {
-    Register row = scope.address(slot, *index);
-    int64_t bytes = (firstColumn ? stage.columnCount() : stage.lanes) * byteSize(stage.slots[slot].dtype);
-    emitPrefetches(ir, row, std::min(bytes, MaxBytes), stage.slots[slot].isWritten);
-  }
+  for (SlotAccess lookup : lookups)
+    prefetchRow(scope, lookup, firstColumn ? stage.columnCount() : stage.lanes);
 }
 
 } // namespace gradus

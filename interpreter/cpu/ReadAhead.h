@@ -22,7 +22,10 @@ private:
   SmallVector<Stream> streams;
 };
 
-/// Prefetches the rows of huge tables that the data will pick some steps after `position` of `variable`, but before
+/// Prefetches the start of `length` elements.
+void prefetchRow(Scope &scope, SlotAccess access, int64_t length);
+
+/// Prefetches the rows of large tables that the data will pick some steps after `position` of `variable`, but before
 /// `end`. `scope` has the variables outside that one bound; `firstColumn` is null if the columns are among them.
 void prefetchLookups(Scope scope, int variable, Register position, Register end, Register firstColumn);
 

@@ -3,6 +3,7 @@
 #include "interpreter/codegen/Math.h"
 #include "interpreter/cpu/ProductEmitter.h"
 #include "interpreter/cpu/ReadAhead.h"
+#include "interpreter/cpu/ScatterEmitter.h"
 #include "interpreter/cpu/TransformEmitter.h"
 #include "interpreter/cpu/TransposingMap.h"
 
@@ -222,15 +223,6 @@ private:
     scope.storeResults();
   }
 
-  void emitScatter(Scope &point) {
-    const Store &store = stage.stores[0];
-    Register update = point.value(store.value);
-    if (stage.combine != Combine::Set)
-      update = point.arithmetic.combine(stage.combine, stage.slots[store.slot].dtype,
-                                        point.load(store.slot, store.index), update);
-    point.store(store.slot, store.index, update);
-  }
-
   void emitCheck(Scope &point) {
     Register failed = ir.CreateNot(point.value(stage.condition));
     if (point.activeLanes())
@@ -315,6 +307,8 @@ void emitStage(llvm::Module &module, StringRef name, const Stage &stage, const M
   Scope scope(ir, machine.target, stage, kernel.getArg(0));
   if (stage.tile)
     emitProduct(scope, range, machine);
+  else if (stage.hasOwners)
+    emitOwnedScatter(scope, range);
   else
     LoopEmitter(ir, stage, range).emit(scope);
   ir.CreateRetVoid();

@@ -110,6 +110,21 @@ bool tryTranspose(Stage &stage, const Target &target) {
   return true;
 }
 
+/// Threads that shared out a scatter's short rows by columns would fight over cache lines, or have nothing to do.
+void chooseOwners(Stage &stage, const Target &target) {
+
+  if (stage.kind != Stage::Scatter || !stage.rows.empty() || stage.inner.empty() || !canSplit(stage) ||
+      stage.strideOf(stage.stores[0].index, stage.vector) != 1)
+    return;
+  int64_t bytes = stage.columnCount() * byteSize(stage.slots[stage.stores[0].slot].dtype);
+  if (bytes >= (bytes % CacheLine ? 4 : 2) * CacheLine * target.threads)
+    return;
+  int64_t owners = stage.usefulThreads(target.threads);
+  stage.rows.push_back(stage.atoms.size());
+  stage.atoms.push_back({.range = {0, owners - 1}, .variables = only(stage.rows[0])});
+  stage.hasOwners = true;
+}
+
 void chooseVector(Stage &stage, const Target &target) {
   SmallVector<int> candidates(llvm::reverse(stage.rows));
   if (stage.kind == Stage::Reduce && !stage.transform)
@@ -127,6 +142,7 @@ void chooseVector(Stage &stage, const Target &target) {
     moveToBack(stage.inner, stage.vector);
   stage.lanes = lanesFor(stage, target);
   reuseLoads(stage, target);
+  chooseOwners(stage, target);
 }
 
 /// Whether a product would leave most lanes idle along `vector`, but has an inner variable that fills them.

@@ -11,8 +11,6 @@
 namespace gradus {
 namespace {
 
-/// Below this, handing work and its data to another core costs more than it saves.
-constexpr double MinCyclesPerThread = 1500;
 /// What a chunk may touch of the buffers that are cut into parts: a quarter or so of a second-level cache.
 constexpr int64_t ChunkBytes = 256 << 10;
 /// The rows over which a product spreads the cost of reading or packing its other operand.
@@ -49,7 +47,7 @@ bool prefersColumns(const Stage &stage, int readersOfFactor) {
 
 /// The best way for a stage to run alone.
 Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
-  auto threads = static_cast<unsigned>(std::clamp(stage.cycles / MinCyclesPerThread, 1.0, 1.0 * available));
+  unsigned threads = stage.usefulThreads(available);
   if (stage.leading() < 0)
     return {};
   if (stage.rows.empty())

@@ -116,6 +116,12 @@ int64_t Stage::columnCount() const {
   return hasColumns() ? extent(vector) : 1;
 }
 
+unsigned Stage::usefulThreads(unsigned available) const {
+  // Below this, handing work and its data to another core costs more than it saves.
+  constexpr double MinCyclesPerThread = 1500;
+  return static_cast<unsigned>(std::clamp(cycles / MinCyclesPerThread, 1.0, 1.0 * available));
+}
+
 static raw_ostream &operator<<(raw_ostream &out, const Index &index) {
   for (auto [atom, factor] : index.terms())
     out << factor << "*i" << atom << " + ";
@@ -146,7 +152,8 @@ StringRef nameOf(Stage::Kind kind) {
 }
 
 raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
-  out << nameOf(stage.kind) << ' ' << nameOf(stage.combine) << (stage.descending ? " descending" : "");
+  out << nameOf(stage.kind) << ' ' << nameOf(stage.combine) << (stage.descending ? " descending" : "")
+      << (stage.hasOwners ? " by owners" : "");
   printList(out, "rows", stage.rows);
   printList(out, "panels", stage.panels);
   printList(out, "unrolled", stage.unrolled);

@@ -180,6 +180,9 @@ struct Stage {
   std::optional<Sweep> sweep;
   /// For a map that transposes: the last of `rows`, along which it loads. Else -1.
   int transposed = -1;
+  /// For a scatter of whole rows of memory: each of its `rows` goes over all of `inner`, and takes only the
+  /// destinations that it owns, with all their columns.
+  bool hasOwners = false;
   /// Estimated processor cycles for the whole stage.
   double cycles = 0;
 
@@ -218,7 +221,8 @@ struct Stage {
   int64_t rowCount() const { return extent(rows); }
   int64_t columnCount() const;
   /// Where there are rows, a range of columns starts at a multiple of this.
-  int64_t columnStep() const { return tile || !hasColumns() ? 1 : lanes; }
+  int64_t columnStep() const { return tile || !hasColumns() ? 1 : hasOwners ? columnCount() : lanes; }
+  unsigned usefulThreads(unsigned available) const;
   /// The outermost variable, by which stages share out their work alike; -1 if there is none.
   int leading() const { return !rows.empty() ? rows.front() : hasColumns() ? vector : -1; }
 };
