@@ -13,6 +13,16 @@ std::pair<ArrayRef<int>, ArrayRef<int>> byAxis(const Stage &stage, ArrayRef<int>
   return {variables.drop_back(count), variables.take_back(count)};
 }
 
+/// A tile touches more streams than the processor follows, so each access asks for the same place in the next tile.
+void prefetchNextTile(Scope &point, SlotAccess access) {
+  const Stage &stage = point.stage;
+  const Slot &slot = stage.slots[access.slot];
+  if (stage.rows.empty() || !slot.isLarge() || stage.strideOf(*access.index, stage.vector) != 1)
+    return;
+  int64_t step = access.index->factorOf(stage.rows.back()) * byteSize(slot.dtype);
+  emitPrefetch(point.ir, point.address(access.slot, *access.index), step, slot.isWritten);
+}
+
 Registers multiply(IRBuilder &ir, const Transform &transform, ArrayRef<Register> terms) {
   Registers results;
   for (ArrayRef<double> rest = transform.matrix; !rest.empty(); rest = rest.drop_front(terms.size())) {
@@ -51,6 +61,8 @@ void emitTransform(Scope &scope) {
       Scope point = line;
       point.bindDigits(variables, ir.getInt64(step));
       terms.push_back(point.value(stage.accumulators[0].term));
+      if (const Expr *load = stage.loadUnder(stage.accumulators[0].term))
+        prefetchNextTile(point, {load->source, &load->index});
     }
     if (transform.noise > 0) {
       Register size = magnitudeOf(terms[0]);
@@ -69,6 +81,8 @@ void emitTransform(Scope &scope) {
                                  ? ir.CreateSelect(ir.CreateFCmpOLT(magnitudeOf(result), floor[0]), zero, result)
                                  : result);
       point.storeResults();
+      for (SlotAccess access : stage.accesses(stage.storedRoots()))
+        prefetchNextTile(point, access);
     }
   };
   if (firstTerms.empty())
