@@ -23,12 +23,15 @@ SmallVector<SlotAccess> Prefetcher::findResults() const {
   return accesses;
 }
 
-/// The first panel meets the first operand cold, in pieces too short for the processor to foresee.
+/// The first panel meets the first operand cold or in another core's cache, in pieces too short for the processor to
+/// foresee.
 int64_t Prefetcher::findTermBytes() const {
   const Expr &term = blocking.term;
-  bool isCold = blocking.hasSeveralBlocks && stage.inner.size() == 1 && term.index.factorOf(stage.inner[0]) == 1 &&
-                stage.slots[term.source].isLarge();
-  return isCold ? blocking.depth * byteSize(term.dtype) + 1 : 0;
+  constexpr int64_t MinDepth = 64;
+  bool hasNextRows = stage.extent(row) > height && (blocking.hasSeveralBlocks || stage.columnCount() > 1);
+  bool isWorthIt =
+      hasNextRows && blocking.depth >= MinDepth && stage.inner.size() == 1 && term.index.factorOf(stage.inner[0]) == 1;
+  return isWorthIt ? blocking.depth * byteSize(term.dtype) + 1 : 0;
 }
 
 Prefetcher::Runs Prefetcher::findFactorRuns() const {
