@@ -28,9 +28,9 @@ SmallVector<SlotAccess> Prefetcher::findResults() const {
 int64_t Prefetcher::findTermBytes() const {
   const Expr &term = blocking.term;
   constexpr int64_t MinDepth = 64;
-  bool hasNextRows = stage.extent(row) > height && (blocking.hasSeveralBlocks || stage.columnCount() > 1);
-  bool isWorthIt =
-      hasNextRows && blocking.depth >= MinDepth && stage.inner.size() == 1 && term.index.factorOf(stage.inner[0]) == 1;
+  bool isOneStream = !blocking.hasSeveralBlocks && (stage.slots[term.source].isLarge() || stage.columnCount() == 1);
+  bool isWorthIt = !isOneStream && stage.extent(row) > height && blocking.depth >= MinDepth &&
+                   stage.inner.size() == 1 && term.index.factorOf(stage.inner[0]) == 1;
   return isWorthIt ? blocking.depth * byteSize(term.dtype) + 1 : 0;
 }
 
@@ -78,8 +78,10 @@ void Prefetcher::emitResults(const TilePosition &tile) const {
   Register blocksLeft = ir.CreateSub(ir.getInt64(blocking.count - 1), tile.block.number);
   Register stride = ir.CreateSelect(ir.CreateIsNull(blocksLeft), ir.getInt64(1), ir.getInt64(blocking.count));
   Registers none;
-  // A single block may be done before its results arrive, so it asks for the next tile's.
-  int64_t lead = !blocking.hasSeveralBlocks && stage.rows.size() == 1 ? height : 0;
+  // A single block may be done before its results arrive, so in a long run of rows it asks for the next tile's.
+  constexpr int64_t MinTiles = 16;
+  int64_t lead =
+      !blocking.hasSeveralBlocks && stage.rows.size() == 1 && stage.extent(row) >= MinTiles * height ? height : 0;
   emitWhile(ir, blocksLeft, ir.getInt64(height), none, [&](Register step) {
     for (auto [slot, index] : results) {
       int64_t element = byteSize(stage.slots[slot].dtype);

@@ -159,7 +159,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
     }
 
     // Of a result that is rounded to 16 bits and widened again, the narrow form is the one to store.
-    if (const Value *narrow = widens(*node) && cost.endsReduction ? &underViews(*node->input(0)) : nullptr;
+    if (const Value *narrow =
+            widens(*node) && cost.endsReduction && !cost.gathers ? &underViews(*node->input(0)) : nullptr;
         inlined.erase(narrow)) {
       anchors.insert(narrow);
       cost = {.operations = 1, .loads = true, .largeOperands = {narrow}};

@@ -14,6 +14,35 @@ static int64_t storedElements(const Value *operand) {
   return count;
 }
 
+/// Where an operand's elements will lie, with the gaps that buffers get.
+static std::optional<Runs> runsOf(const Value &operand) {
+  Primitive primitive = operand.primitive();
+  if (primitive != Primitive::Reshape && primitive != Primitive::Permute && primitive != Primitive::Convert)
+    return Runs(operand.type.sizes(), isView(primitive) || !operand.node()
+                                          ? stridesOf(operand)
+                                          : bufferStrides(operand.type, stridesOf(operand)));
+  const Value &source = *operand.node()->input(0);
+  std::optional<Runs> runs = source.type.isStatic() ? runsOf(source) : Runs(operand.type.sizes(), stridesOf(operand));
+  return runs && primitive == Primitive::Permute && source.type.isStatic()
+             ? runs->permuted(source.type.sizes(), operand.node()->intsAttribute("order"))
+             : runs;
+}
+
+static Ints inParts(ArrayRef<int64_t> whole, int64_t axis, int64_t parts) {
+  Ints sizes(whole);
+  sizes[axis] /= parts;
+  sizes.insert(sizes.begin() + axis, parts);
+  return sizes;
+}
+
+/// A product's operands need strides, which parts that end inside a run of memory would take away.
+static bool keepsStrides(const Node &node, int64_t axis, int64_t parts) {
+  return node.primitive() != Primitive::Contract || llvm::all_of(node.inputs(), [&](const Value *operand) {
+           std::optional<Runs> runs = runsOf(*operand);
+           return runs && runs->leadingStrides(inParts(operand->type.sizes(), axis, parts));
+         });
+}
+
 /// With parts, each thread reads only the rows that it made itself, and just the partial results pass between cores.
 static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   // Enough parts for a large machine, while writing and adding them stays a small share of the work.
@@ -31,7 +60,7 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   // The parts must divide the axis, and share out evenly.
   int64_t units = sizes[axis] / granule;
   for (int64_t parts = most; parts > 1; --parts)
-    if (units % parts == 0 && (parts % 2 == 0 || (units % 2 && parts >= 5)))
+    if (units % parts == 0 && (parts % 2 == 0 || (units % 2 && parts >= 5)) && keepsStrides(node, axis, parts))
       return parts;
   // An axis that nothing else divides is still worth its shorter parts.
   bool fits = units <= std::min({MaxParts, 2 * terms / minTermsInPart, operands / results / OperandsPerPartial});
@@ -47,12 +76,7 @@ std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> or
   if (parts <= 1 || result.rank() == MaxRank)
     return std::nullopt;
 
-  auto inParts = [&](Val x) {
-    Dims sizes = x.sizes();
-    sizes[axis] = sizes[axis] / parts;
-    sizes.insert(sizes.begin() + axis, parts);
-    return reshape(x, sizes);
-  };
+  auto split = [&](Val x) { return reshape(x, toDims(inParts(x.type().sizes(), axis, parts))); };
   auto shifted = [&](int64_t other) { return other >= axis ? other + 1 : other; };
   llvm::transform(axes, axes.begin(), shifted);
   Ints partialOrder{axis};
@@ -60,8 +84,8 @@ std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> or
 
   bool isProduct = node.primitive() == Primitive::Contract;
   Combine combine = isProduct ? Combine::Add : combineOf(node);
-  Val first = inParts(isProduct ? result.input(0) : widen(result.input(0)));
-  Val partial = isProduct ? contract(first, inParts(result.input(1)), axes) : reduce(first, axes, combine);
+  Val first = split(isProduct ? result.input(0) : widen(result.input(0)));
+  Val partial = isProduct ? contract(first, split(result.input(1)), axes) : reduce(first, axes, combine);
   setStrides(*partial.value(), denseStrides(partial.type().sizes(), partialOrder));
   return convert(reshape(reduce(partial, {axis}, combine), result.sizes()), result.dtype());
 }

@@ -124,6 +124,16 @@ Index StageBuilder::quotient(const Index &dividend, int64_t divisor) {
   int64_t highest = stage.rangeOf(rest).high / divisor;
   if (highest == 0)
     return whole;
+  // The terms that stay below a common factor of the others and the divisor never reach the quotient.
+  for (Index::Term lowest : rest.terms()) {
+    int64_t common = std::gcd(divisor, lowest.factor);
+    Index reduced, small = rest.constant;
+    for (auto [atom, factor] : rest.terms())
+      factor % common ? small = small + Index::of(atom) *factor
+                      : reduced = reduced + Index::of(atom) * (factor / common);
+    if (Interval range = stage.rangeOf(small); common > 1 && range.low >= 0 && range.high < common)
+      return whole + quotient(reduced, divisor / common);
+  }
   auto same =
       llvm::find_if(stage.atoms, [&](const Atom &atom) { return atom.divisor == divisor && atom.dividend == rest; });
   if (same != stage.atoms.end())
