@@ -62,10 +62,8 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   for (int64_t parts = most; parts > 1; --parts)
     if (units % parts == 0 && (parts % 2 == 0 || (units % 2 && parts >= 5)) && keepsStrides(node, axis, parts))
       return parts;
-  // An axis that nothing else divides is still worth its shorter parts.
-  bool fits = units <= std::min({MaxParts, 2 * terms / minTermsInPart, operands / results / OperandsPerPartial});
-  // A single sum has no other way to the threads, however many parts that makes.
-  fits |= node.primitive() == Primitive::Reduce && terms / units >= minTermsInPart && results == 1;
+  // An axis that nothing else divides is still worth its shorter parts, however many they are.
+  bool fits = units <= std::min(2 * terms / minTermsInPart, operands / results / OperandsPerPartial);
   return most >= 5 && fits ? units : 1;
 }
 
