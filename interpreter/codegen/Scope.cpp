@@ -239,6 +239,32 @@ static void storePastCaches(IRBuilder &ir, Register lines, Register place, llvm:
   emitIf(ir, isAligned, storeLines, [&] { ir.CreateAlignedStore(lines, place, alignment); });
 }
 
+/// Stores consecutive elements, of which each lane has `share`.
+void Scope::storeRun(int slot, const Index &index, Register stored, int64_t share) {
+  llvm::Align alignment(byteSize(stage.slots[slot].dtype));
+  if (!active) {
+    ir.CreateAlignedStore(stored, address(slot, index), alignment);
+  } else if (int64_t count = knownLanes * share) {
+    for (int64_t done = 0, piece = 0; done < count; done += piece) {
+      piece = llvm::bit_floor<uint64_t>(count - done);
+      Register part = ir.CreateShuffleVector(stored, llvm::createSequentialMask(done, piece, 0));
+      ir.CreateAlignedStore(part, address(slot, index + done), alignment);
+    }
+  } else {
+    Register mask = share == 1 ? active : ir.CreateShuffleVector(active, llvm::createReplicatedMask(share, lanes));
+    ir.CreateMaskedStore(stored, address(slot, index), alignment, mask);
+  }
+}
+
+void Scope::storeInterleaved(int slot, const Index &index, ArrayRef<Register> values) {
+  Registers parts;
+  for (Register value : values)
+    parts.push_back(arithmetic.toMemory(value, stage.slots[slot].dtype));
+  Register stored =
+      ir.CreateShuffleVector(llvm::concatenateVectors(ir, parts), llvm::createInterleaveMask(lanes, parts.size()));
+  storeRun(slot, index, stored, parts.size());
+}
+
 void Scope::store(int slot, const Index &index, Register value) {
   DType dtype = stage.slots[slot].dtype;
   llvm::Align alignment(byteSize(dtype));
@@ -246,16 +272,8 @@ void Scope::store(int slot, const Index &index, Register value) {
   std::optional<int64_t> stride = laneVariable < 0 ? 1 : stage.strideOf(index, laneVariable);
   if (stride == 1 && !active && stage.slots[slot].bypassesCache && lanes * byteSize(dtype) % CacheLine == 0) {
     storePastCaches(ir, stored, address(slot, index), alignment);
-  } else if (stride == 1 && !active) {
-    ir.CreateAlignedStore(stored, address(slot, index), alignment);
-  } else if (stride == 1 && knownLanes) {
-    for (int64_t done = 0, piece = 0; done < knownLanes; done += piece) {
-      piece = llvm::bit_floor<uint64_t>(knownLanes - done);
-      Register part = ir.CreateShuffleVector(stored, llvm::createSequentialMask(done, piece, 0));
-      ir.CreateAlignedStore(part, address(slot, index + done), alignment);
-    }
   } else if (stride == 1) {
-    ir.CreateMaskedStore(stored, address(slot, index), alignment, active);
+    storeRun(slot, index, stored, 1);
   } else if (stride > 1 && stride <= MaxShuffledStride) {
     stored = ir.CreateShuffleVector(stored, llvm::createReplicatedMask(*stride, lanes));
     Register first = address(slot, index);

@@ -22,6 +22,8 @@ public:
   /// The lanes take the values from `first` on. With `count`, only that many of them load and store.
   void bindLanes(int variable, Register first, unsigned lanes, Register count = nullptr);
   void bindAccumulators(ArrayRef<Register> values);
+  /// Gives an expression a value that was computed elsewhere.
+  void define(int expr, Register value) { exprs[expr] = value; }
   /// Emits all of `roots` that is already decided here, so that inner loops do not repeat it.
   void hoist(ArrayRef<int> roots);
 
@@ -35,6 +37,8 @@ public:
   Register address(int slot, const Index &index);
   Register load(int slot, const Index &index, Register mask = nullptr);
   void store(int slot, const Index &index, Register value);
+  /// Stores the lanes of several values in turn, with the first one's at `index`.
+  void storeInterleaved(int slot, const Index &index, ArrayRef<Register> values);
   /// Does the stage's stores, once all their values are computed: they may overwrite what those read.
   void storeResults();
 
@@ -47,6 +51,7 @@ private:
   Interval rangeOf(Index index);
   llvm::Type *narrowestLaneType(const Index &index) const;
   bool varies(Variables variables) const { return variables & only(laneVariable); }
+  void storeRun(int slot, const Index &index, Register stored, int64_t share);
   Register zeros() const;
   Register withActive(Register mask) const;
   Register strideMask(Register mask, int64_t stride) const;

@@ -188,6 +188,8 @@ private:
       return emitCheck(scope);
     if (stage.transform)
       return emitTransform(scope);
+    if (stage.interleaves())
+      return emitInterleaved(scope);
     if (stage.kind == Stage::Map)
       return forEachUnrolled(scope, {}, [](Scope &copy, Totals) { copy.storeResults(); });
     Registers totals = identities(scope);
@@ -204,6 +206,19 @@ private:
     });
     if (stage.kind == Stage::Reduce)
       forEachUnrolled(scope, totals, [&](Scope &copy, Totals own) { storeTotals(copy, own); });
+  }
+
+  void emitInterleaved(Scope &scope) {
+    scope.hoist(roots);
+    SmallVector<Registers> values(stage.stores.size());
+    forEachUnrolled(scope, {}, [&](Scope &copy, Totals) {
+      for (auto [parts, store] : llvm::zip(values, stage.stores))
+        parts.push_back(copy.value(store.value));
+    });
+    Scope first = scope;
+    first.bind(stage.unrolled[0], ir.getInt64(0));
+    for (auto [parts, store] : llvm::zip(values, stage.stores))
+      first.storeInterleaved(store.slot, store.index, parts);
   }
 
   /// Calls `body` for each value of the unrolled variables, with that value's accumulators.

@@ -7,19 +7,20 @@ namespace gradus {
 void emitTransposingMap(Scope &scope, const KernelArguments &range) {
   IRBuilder &ir = scope.ir;
   const Stage &stage = scope.stage;
-  const Store &store = stage.stores[0];
+
   auto emitSquare = [&](Scope &run, Register row, Register rows, Register column, Register columns) {
     auto produce = [&](Register step) {
       Scope source = run;
       source.bind(stage.vector, ir.CreateAdd(column, step));
       source.bindLanes(stage.transposed, row, stage.lanes, rows);
-      return source.value(store.value);
+      return source.value(stage.transposedValue);
     };
     emitTranspose(ir, stage.lanes, columns, produce, rows, [&](Register step, Register values) {
       Scope destination = run;
       destination.bind(stage.transposed, ir.CreateAdd(row, step));
       destination.bindLanes(stage.vector, column, stage.lanes, columns);
-      destination.store(store.slot, store.index, values);
+      destination.define(stage.transposedValue, values);
+      destination.storeResults();
     });
   };
   Register side = ir.getInt64(stage.lanes);

@@ -54,11 +54,6 @@ bool computes(const Node &node) {
   return node.primitive() != Primitive::Pad && !isView(node.primitive()) && !widens(node);
 }
 
-bool mergesAxes(const Node &reshape) {
-  auto axesOf = [](const Value *value) { return value->type.rank() - llvm::count(value->type.sizes(), 1); };
-  return axesOf(reshape.output()) < axesOf(reshape.input(0));
-}
-
 const Value &underViews(const Value &value) {
   const Value *base = &value;
   while (isView(base->primitive()))
@@ -136,8 +131,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
           continue;
         }
         cost.broadcasts |= part.broadcasts;
-        cost.divides |=
-            part.divides || (part.broadcasts && node->primitive() == Primitive::Reshape && mergesAxes(*node));
+        cost.divides |= part.divides || (part.broadcasts && mergesAxes(*node));
         cost.operations += part.operations;
         cost.depth = std::max(cost.depth, part.depth + 1);
         cost.loads |= part.loads;

@@ -3,6 +3,7 @@
 #include "passes/kernels/Loops.h"
 #include "passes/kernels/Reuse.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/MathExtras.h"
@@ -88,20 +89,55 @@ int64_t lanesFor(const Stage &stage, const Target &target) {
   return lanes;
 }
 
-/// A map whose loads all run along one variable and whose stores run along another goes through register transposes.
+bool runsAlong(const Stage &stage, const Index &index, int variable) {
+  std::optional<int64_t> stride = stage.strideOf(index, variable);
+  return stride == 0 || stride == 1;
+}
+
+/// The one expression that has all the loads which do not run along `stored`, and only such as run along `loaded`;
+/// -1 if there is none.
+int findTransposedValue(const Stage &stage, int loaded, int stored) {
+  std::vector<bool> isOfLoaded, isOfStored;
+  llvm::SmallSetVector<int, 2> crossing;
+  auto cross = [&](int expr) {
+    if (isOfLoaded[expr] && !isOfStored[expr])
+      crossing.insert(expr);
+  };
+  for (const Expr &expr : stage.exprs) {
+    auto fits = [&](const std::vector<bool> &earlier, int variable) {
+      return runsAlong(stage, expr.index, variable) &&
+             llvm::all_of(expr.operands, [&](int operand) { return earlier[operand]; });
+    };
+    if (!runsAlong(stage, expr.index, loaded) && !runsAlong(stage, expr.index, stored))
+      return -1;
+    isOfLoaded.push_back(fits(isOfLoaded, loaded));
+    isOfStored.push_back(fits(isOfStored, stored));
+    if (!isOfLoaded.back() && !runsAlong(stage, expr.index, stored))
+      return -1;
+    if (!isOfLoaded.back())
+      llvm::for_each(expr.operands, cross);
+  }
+  llvm::for_each(stage.storedRoots(), cross);
+  return crossing.size() == 1 ? crossing[0] : -1;
+}
+
+/// A map whose stores run along one variable, and some of its loads along another, goes through register transposes.
 bool tryTranspose(Stage &stage, const Target &target) {
-  if (stage.kind != Stage::Map || stage.stores.size() != 1 || stage.rows.size() < 2 || !mainLoad(stage) ||
-      byteSize(computeType(stage.exprs[stage.stores[0].value].dtype)) != 4)
+  if (stage.kind != Stage::Map || stage.rows.size() < 2)
     return false;
   int stored = stage.rows.back();
-  const auto *loaded =
-      llvm::find_if(stage.rows, [&](int row) { return stage.strideOf(mainLoad(stage)->index, row) == 1; });
-  if (loaded == stage.rows.end() || *loaded == stored || stage.strideOf(stage.stores[0].index, stored) != 1 ||
-      std::min(stage.extent(*loaded), stage.extent(stored)) < target.lanes() / 4)
+  const auto across = llvm::find_if(
+      stage.exprs, [&](const Expr &expr) { return expr.kind == Expr::Load && !runsAlong(stage, expr.index, stored); });
+  if (across == stage.exprs.end())
     return false;
-  for (const Expr &expr : stage.exprs)
-    if (std::optional<int64_t> stride = stage.strideOf(expr.index, *loaded); stride != 0 && stride != 1)
-      return false;
+  const auto *loaded = llvm::find_if(stage.rows, [&](int row) { return stage.strideOf(across->index, row) == 1; });
+  if (loaded == stage.rows.end() || std::min(stage.extent(*loaded), stage.extent(stored)) < target.lanes() / 4 ||
+      llvm::any_of(stage.stores, [&](const Store &store) { return stage.strideOf(store.index, stored) != 1; }))
+    return false;
+  int value = findTransposedValue(stage, *loaded, stored);
+  if (value < 0 || byteSize(computeType(stage.exprs[value].dtype)) != 4)
+    return false;
+  stage.transposedValue = value;
   stage.transposed = *loaded;
   stage.cycles = stage.rowCount() * (4 + 0.5 * stage.exprs.size()) / target.lanes();
   stage.vector = stage.rows.pop_back_val();

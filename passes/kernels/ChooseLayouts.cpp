@@ -30,6 +30,16 @@ Ints withNewAxis(Ints order, ArrayRef<int64_t> sizes, int64_t axis) {
   return order;
 }
 
+/// As the gradient of windows that lie side by side is.
+bool isMergedNext(const Value &value) {
+  constexpr int MaxSteps = 4;
+  const Value *last = &value;
+  for (int step = 0; step < MaxSteps && last->uses().size() == 1 && isElementwise(last->uses()[0].user->primitive());
+       ++step)
+    last = last->uses()[0].user->output();
+  return llvm::any_of(last->uses(), [](Use use) { return mergesAxes(*use.user); });
+}
+
 class LayoutChooser {
 public:
   LayoutChooser(Graph &graph, const Target &target, StateLayouts &state)
@@ -119,7 +129,11 @@ private:
     Ints order = orderOf(sizes, demand ? demand->strides : widest);
     // Short axes that the largest operand lacks, such as a window's taps, would leave most lanes idle.
     int64_t innermost = innermostAxis(compact, denseStrides(compact, order));
-    if (!demand && innermost >= 0 && !widest[innermost] && sizes[innermost] < target.lanes() / 2)
+    if (!demand && isMergedNext(*node.output())) {
+      for (int64_t axis : range(sizes.size()))
+        if (axis && varying[axis] && !widest[axis] && sizes[axis] > 1)
+          order = withNewAxis(order, sizes, axis);
+    } else if (!demand && innermost >= 0 && !widest[innermost] && sizes[innermost] < target.lanes() / 2)
       order = withInnermost(order, innermostAxis(sizes, widest));
     Ints result = denseStrides(compact, order);
     for (auto [stride, any] : llvm::zip(result, varying))

@@ -26,4 +26,9 @@ bool isCompilable(const Node &node) {
          isStatic(node.output()) && llvm::all_of(node.inputs(), isStatic);
 }
 
+bool mergesAxes(const Node &node) {
+  auto axesOf = [](const Value *value) { return value->type.rank() - llvm::count(value->type.sizes(), 1); };
+  return node.primitive() == Primitive::Reshape && axesOf(node.output()) < axesOf(node.input(0));
+}
+
 } // namespace gradus

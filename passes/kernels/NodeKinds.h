@@ -16,4 +16,7 @@ inline bool isReduction(const Node &node) {
 /// static.
 bool isCompilable(const Node &node);
 
+/// Whether it is a reshape to fewer axes, where those of size 1 do not count.
+bool mergesAxes(const Node &node);
+
 } // namespace gradus

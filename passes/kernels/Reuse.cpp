@@ -73,11 +73,16 @@ static void blockWindows(Stage &stage, const Target &target) {
     stage.lanes = std::min(stage.lanes, target.lanes());
 }
 
-/// Unrolls a map over the phases of strided padding, in each of which it is known what is there.
+/// Unrolls a map over the phases of strided padding, in each of which it is known what is there, or over those of its
+/// stores, which then are whole vectors.
 static void unrollPhases(Stage &stage) {
   constexpr int64_t MaxCopies = 4;
   if (stage.kind != Stage::Map || !stage.hasColumns())
     return;
+  if (stage.rows.size() > 1 && stage.fillsGaps(stage.rows.back())) {
+    stage.unrolled = {stage.rows.pop_back_val()};
+    return;
+  }
   auto decidesMask = [&](int row) {
     return llvm::any_of(stage.exprs, [&](const Expr &expr) {
       return expr.kind == Expr::Inside && expr.limit == 1 && expr.variables == only(row);

@@ -23,10 +23,22 @@ const Slot &factorOf(const Stage &product) {
 }
 
 int64_t rowLocalBytes(const Stage &stage) {
+  // A part of a concatenation touches only some of its slot.
+  double points = 1.0 * stage.rowCount() * stage.extent(stage.unrolled) * stage.extent(stage.inner) *
+                  stage.extent(stage.panels) * (stage.hasColumns() ? stage.extent(stage.vector) : 1);
   int64_t bytes = 0;
   for (const Slot &slot : stage.slots)
-    bytes += slot.isRowLocal ? slot.bytes() : 0;
+    bytes += slot.isRowLocal ? static_cast<int64_t>(std::min<double>(slot.span, points)) * byteSize(slot.dtype) : 0;
   return bytes;
+}
+
+/// The fewest of so many parts that are worth a call.
+int64_t leastChunk(const Stage &stage, int64_t parts) {
+  if (stage.leading() >= 0 && (stage.rows.empty() || stage.transposed == stage.leading()))
+    return llvm::divideCeil(4 * stage.lanes * parts, stage.extent(stage.leading()));
+  if (!stage.tile || stage.rows.empty() || factorOf(stage).isRowLocal)
+    return 1;
+  return llvm::divideCeil((factorOf(stage).bytes() > ChunkBytes ? 4 : 1) * MinProductRows * parts, stage.rowCount());
 }
 
 /// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
@@ -83,13 +95,21 @@ public:
     for (const Launch &launch : plan.launches)
       alone.push_back(partition(launch.stage, threads, launch.stage.tile ? readers[factorOf(launch.stage).value] : 0));
     replicateCheapMaps(plan, alone);
+    usersLeft.resize(plan.buffers.size());
+    for (const Launch &launch : plan.launches)
+      for (int buffer : launch.buffers)
+        ++usersLeft[buffer];
   }
 
   void run() {
 
     SmallVector<int> idle;
     auto release = [&](int launch) {
-      plan.launches[launch].isIdle() ? idle.push_back(launch) : void(ready.insert(launch));
+      if (plan.launches[launch].isIdle())
+        return idle.push_back(launch);
+      ready.insert(launch);
+      if (savesMemory(launch))
+        urgent.push_back(launch);
     };
     for (int launch = 0; launch < plan.launches.size(); ++launch)
       if (waiting.emplace_back(order.before(launch).size()) == 0)
@@ -97,6 +117,8 @@ public:
     while (!ready.empty() || !idle.empty()) {
       int launch = idle.empty() ? placeNext() : idle.pop_back_val();
       ready.erase(launch);
+      for (int buffer : plan.launches[launch].buffers)
+        --usersLeft[buffer];
       for (int follower : order.after(launch))
         if (--waiting[follower] == 0)
           release(follower);
@@ -117,12 +139,13 @@ private:
   /// Looking only a little ahead keeps the graph's order, and with it the buffers' lifetimes short.
   int placeNext() {
     constexpr int Lookahead = 12;
+    while (!urgent.empty())
+      if (int launch = urgent.pop_back_val(); ready.contains(launch) && join(launch))
+        return launch;
     auto window = llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead));
     for (int launch : window)
-      if (std::optional<int64_t> parts = partsIfJoined(launch)) {
-        plan.groups.back().parts = *parts;
-        return record(launch);
-      }
+      if (join(launch))
+        return launch;
     auto free = llvm::find_if(window, [&](int launch) {
       return !isPremature(launch) && !conflicts(launch, alone[launch], plan.groups.size());
     });
@@ -135,6 +158,26 @@ private:
     }
     group.isGuarded = !isStateChanged && changesState(launch);
     return record(launch);
+  }
+
+  bool join(int launch) {
+    std::optional<int64_t> parts = partsIfJoined(launch);
+    if (parts) {
+      plan.groups.back().parts = *parts;
+      record(launch);
+    }
+    return parts.has_value();
+  }
+
+  /// Whether it is the last to read far more than it writes, as the search for a maximum's place is.
+  bool savesMemory(int launch) const {
+    double written = 0, freed = 0;
+    for (auto [slot, buffer] : llvm::zip(plan.launches[launch].stage.slots, plan.launches[launch].buffers))
+      if (slot.isWritten)
+        written += slot.bytes();
+      else if (usersLeft[buffer] == 1 && plan.buffers[buffer].place == Buffer::Arena)
+        freed += slot.bytes();
+    return freed > 2 * written;
   }
 
   /// Whether a large result would leave the cache before its only reader can run.
@@ -261,14 +304,7 @@ private:
         streamed = 0;
       }
       most = std::min(most, chunkBytes / std::max<int64_t>(streamed / group.parts, 1));
-      if (stage.leading() >= 0 && (stage.rows.empty() || stage.transposed == stage.leading()))
-        least =
-            std::max<int64_t>(least, llvm::divideCeil(4 * stage.lanes * group.parts, stage.extent(stage.leading())));
-      const Slot *factor = stage.tile && !stage.rows.empty() ? &factorOf(stage) : nullptr;
-      if (factor && !factor->isRowLocal)
-        least = std::max<int64_t>(
-            least,
-            llvm::divideCeil((factor->bytes() > ChunkBytes ? 4 : 1) * MinProductRows * group.parts, stage.rowCount()));
+      least = std::max(least, leastChunk(stage, group.parts));
     }
     return llvm::divideCeil(share, llvm::divideCeil(share, std::max(most, least)));
   }
@@ -281,6 +317,10 @@ private:
   std::set<int> ready;
   /// Since the last barrier, by buffer.
   llvm::DenseMap<int, SmallVector<Access>> accesses;
+  /// For each buffer, the launches that use it and are not placed yet.
+  std::vector<int> usersLeft;
+  /// Those that have just become ready, and are tried first however late they come in the graph.
+  SmallVector<int> urgent;
   bool hasPendingCheck = false;
   bool isStateChanged = false;
 };

@@ -106,6 +106,13 @@ SmallVector<SlotAccess> Stage::accesses(ArrayRef<int> roots) const {
   return all;
 }
 
+bool Stage::fillsGaps(int variable) const {
+  return kind == Map && hasColumns() && extent(variable) <= MaxShuffledStride &&
+         llvm::all_of(stores, [&](const Store &store) {
+           return strideOf(store.index, variable) == 1 && strideOf(store.index, vector) == extent(variable);
+         });
+}
+
 int64_t Stage::packedRows(int variable, int64_t count) const {
   return variable == tile->paired ? llvm::alignTo(count, tile->pairedMultiple) / 2 : count;
 }
@@ -158,7 +165,7 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   printList(out, "panels", stage.panels);
   printList(out, "unrolled", stage.unrolled);
   printList(out, "inner", stage.inner);
-  printList(out, "vector", {stage.vector, static_cast<int>(stage.lanes), stage.transposed});
+  printList(out, "vector", {stage.vector, static_cast<int>(stage.lanes), stage.transposed, stage.transposedValue});
   if (stage.tile)
     out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " to "
         << stage.tile->pairedMultiple << " by " << stage.tile->matrixPairs

@@ -180,6 +180,8 @@ struct Stage {
   std::optional<Sweep> sweep;
   /// For a map that transposes: the last of `rows`, along which it loads. Else -1.
   int transposed = -1;
+  /// The expression that is computed along that variable. Its users are computed along `vector`.
+  int transposedValue = -1;
   /// For a scatter of whole rows of memory: each of its `rows` goes over all of `inner`, and takes only the
   /// destinations that it owns, with all their columns.
   bool hasOwners = false;
@@ -213,6 +215,10 @@ struct Stage {
   SmallVector<int> allRoots() const;
   /// The stores, and the loads among `roots` and what they read.
   SmallVector<SlotAccess> accesses(ArrayRef<int> roots) const;
+
+  /// Whether a map's stores along `variable` fill the gaps that those along the lanes leave.
+  bool fillsGaps(int variable) const;
+  bool interleaves() const { return unrolled.size() == 1 && fillsGaps(unrolled[0]); }
 
   bool hasColumns() const { return vector >= 0 && !llvm::is_contained(inner, vector); }
   int64_t tileWidth() const { return tile->vectors * lanes; }

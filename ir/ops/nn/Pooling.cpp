@@ -210,6 +210,11 @@ void defineForRank(OpSet &ops, int64_t spatial) {
     return [=](Val x, Ints kernel, Ints stride, Ints padding, Ints dilation, bool roundUp) {
       Regular pool(x, spatial, kernel, stride, padding, dilation, roundUp);
       requireChannels(x, spatial);
+      // A ReLU does the same afterwards, on fewer elements, and then its gradient does not need the whole image.
+      const Node *source = x.value()->node();
+      if (!withIndices && source && source->kind() == "gradus::relu" && pool.sliding.dilation == Ints(spatial, 1))
+        return Arg(
+            x.builder().call("gradus::relu", {maxPool(x.input(0), spatial, pool, pool.reachesOutside(), false)[0]}));
       Vals results = maxPool(x, spatial, pool, pool.reachesOutside(), withIndices);
       return withIndices ? Arg(results) : Arg(results[0]);
     };
