@@ -228,10 +228,14 @@ bool tryTile(Stage &stage, const Target &target) {
   constexpr int64_t MaxHeight = 16;
   int64_t tallest = std::min((target.vectorRegisters - 1 - tile.vectors) / tile.vectors, MaxHeight);
   int row = -1;
-  for (int candidate : stage.rows)
+  for (int candidate : stage.rows) {
+    // A narrow tile is quick at this height already, and the threads then keep the batch that they had before.
+    constexpr int64_t TallEnough = 7;
+    int64_t wanted = row == stage.rows[0] && tile.vectors <= 2 ? std::min(tallest, TallEnough) : tallest;
     if (!(factor.variables & only(candidate)) &&
-        (row < 0 || std::min(stage.extent(candidate), tallest) >= std::min(stage.extent(row), tallest)))
+        (row < 0 || stage.extent(candidate) >= std::min(stage.extent(row), wanted)))
       row = candidate;
+  }
   if (row < 0)
     return false;
   // Rows that lie whole pages apart all fall into one set of the cache.
