@@ -17,6 +17,7 @@ constexpr Sizes AwkwardSizes[] = {
     {50, 18, 512},                                                         // Rows that share cache sets.
     {35, 17, 20},    {49, 199, 40}, {37, 2051, 66}, // Terms that end inside a pair, or a matrix unit's step.
     {25, 3302, 70},                                 // Several blocks of terms.
+    {14, 1030, 520},                                // A weight whose prefetches are queued.
     {530, 1700, 33},                                // More rows than keep their partial sums.
 };
 
