@@ -7,7 +7,9 @@ if(TARGET gradus-bundle)
   list(APPEND tools gradus-bundle)
 endif()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(gradus-run gradus-train PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+# One path serves the build tree too. CMake would else pad that one's with an empty entry, which is the current folder.
+set_target_properties(gradus-run gradus-train PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/../lib"
+                                                         BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS gradus ${tools} EXPORT GradusTargets FILE_SET HEADERS INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 set(docs ${CMAKE_INSTALL_DATAROOTDIR}/doc/gradus)
