@@ -4,6 +4,7 @@
 #include "passes/kernels/Reuse.h"
 
 #include "llvm/ADT/SetVector.h"
+
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/MathExtras.h"
@@ -89,9 +90,11 @@ int64_t lanesFor(const Stage &stage, const Target &target) {
   return lanes;
 }
 
+/// Whether the lanes lie side by side, or at least as close as the stores' do.
 bool runsAlong(const Stage &stage, const Index &index, int variable) {
   std::optional<int64_t> stride = stage.strideOf(index, variable);
-  return stride == 0 || stride == 1;
+  return stride == 0 || stride == 1 ||
+         (stride > 1 && stride <= MaxShuffledStride && stride == stage.strideOf(stage.stores[0].index, variable));
 }
 
 /// The one expression that has all the loads which do not run along `stored`, and only such as run along `loaded`;
@@ -125,14 +128,16 @@ int findTransposedValue(const Stage &stage, int loaded, int stored) {
 bool tryTranspose(Stage &stage, const Target &target) {
   if (stage.kind != Stage::Map || stage.rows.size() < 2)
     return false;
-  int stored = stage.rows.back();
+  // The phases of a stride are too few for the lanes.
+  int64_t minSide = target.lanes() / 4;
+  int stored = stage.rows.end()[stage.extent(stage.rows.back()) < minSide ? -2 : -1];
   const auto across = llvm::find_if(
       stage.exprs, [&](const Expr &expr) { return expr.kind == Expr::Load && !runsAlong(stage, expr.index, stored); });
   if (across == stage.exprs.end())
     return false;
   const auto *loaded = llvm::find_if(stage.rows, [&](int row) { return stage.strideOf(across->index, row) == 1; });
-  if (loaded == stage.rows.end() || std::min(stage.extent(*loaded), stage.extent(stored)) < target.lanes() / 4 ||
-      llvm::any_of(stage.stores, [&](const Store &store) { return stage.strideOf(store.index, stored) != 1; }))
+  if (loaded == stage.rows.end() || std::min(stage.extent(*loaded), stage.extent(stored)) < minSide ||
+      llvm::any_of(stage.stores, [&](const Store &store) { return !runsAlong(stage, store.index, stored); }))
     return false;
   int value = findTransposedValue(stage, *loaded, stored);
   if (value < 0 || byteSize(computeType(stage.exprs[value].dtype)) != 4)
@@ -140,7 +145,8 @@ bool tryTranspose(Stage &stage, const Target &target) {
   stage.transposedValue = value;
   stage.transposed = *loaded;
   stage.cycles = stage.rowCount() * (4 + 0.5 * stage.exprs.size()) / target.lanes();
-  stage.vector = stage.rows.pop_back_val();
+  stage.vector = stored;
+  llvm::erase(stage.rows, stored);
   stage.lanes = target.lanes();
   moveToBack(stage.rows, stage.transposed);
   return true;
@@ -171,6 +177,10 @@ void chooseVector(Stage &stage, const Target &target) {
       stage.cycles = cycles;
       stage.vector = candidate;
     }
+  // Column by column, a scatter would come back to each line of its destination again and again.
+  if (stage.kind == Stage::Scatter && stage.vector < 0 && stage.rows.size() == 1 &&
+      stage.strideOf(stage.stores[0].index, stage.rows[0]) == 1)
+    stage.vector = stage.rows[0];
   if (stage.vector < 0)
     return;
   llvm::erase(stage.rows, stage.vector);

@@ -153,7 +153,10 @@ Val ProductLayouts::orientProduct(Val result) {
   llvm::erase_if(outward, [&](int64_t axis) { return left.sizes[axis] == 1; });
   if (outward.empty() || (oriented.primitive() != Primitive::Contract && oriented.primitive() != Primitive::Reduce))
     return oriented;
-  return splitReduction(oriented, outward[0], order).value_or(oriented);
+  // Parts must not cut a weight's blocks.
+  std::optional<Layout> *stored = known.stateOf(baseOf(*b.value()));
+  bool isInBlocks = stored && (*stored)->block && known.strides(*b.value())[outward[0]] == 1;
+  return splitReduction(oriented, outward[0], order, isInBlocks ? (*stored)->block : 1).value_or(oriented);
 }
 
 } // namespace gradus

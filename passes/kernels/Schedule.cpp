@@ -255,7 +255,12 @@ private:
     Group joined{.parts = std::gcd(last.parts, stage.extent(stage.leading())), .rowThreads = last.rowThreads};
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
     bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
-    if (!keepsShares || (joined.parts < last.parts && outgrowsCache(last, joined.parts)) ||
+    // Nor may fewer parts, or a launch that needs many at once, drive the others out of the cache.
+    double onePart = 1.0 / joined.parts;
+    int64_t least = std::min(leastChunk(stage, joined.parts), joined.share());
+    bool isTooCoarse = (joined.parts < last.parts && outgrows(last, onePart, 3 * ChunkBytes)) ||
+                       (least > 1 && outgrows(last, least * onePart, 16 * ChunkBytes));
+    if (!keepsShares || isTooCoarse ||
         balance(joined.parts, last.rowThreads) * last.rowThreads <
             0.9 * balance(own.parts, own.rowThreads) * own.rowThreads ||
         conflicts(launch, joined, plan.groups.size() - 1))
@@ -263,11 +268,10 @@ private:
     return joined.parts;
   }
 
-  /// Whether a single one of so few parts is more than a chunk should be.
-  bool outgrowsCache(const Group &group, int64_t parts) const {
-    return llvm::any_of(group.launches, [&](int launch) {
-      return rowLocalBytes(plan.launches[launch].stage) / parts > 3 * ChunkBytes;
-    });
+  /// Whether a chunk of that `share` of the rows would make a launch touch more than so many bytes.
+  bool outgrows(const Group &group, double share, int64_t bytes) const {
+    return llvm::any_of(group.launches,
+                        [&](int launch) { return rowLocalBytes(plan.launches[launch].stage) * share > bytes; });
   }
 
   /// Joining gains something only if the launch goes over rows that the last group has just touched.

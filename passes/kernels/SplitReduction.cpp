@@ -46,15 +46,19 @@ static bool keepsStrides(const Node &node, int64_t axis, int64_t parts) {
 /// With parts, each thread reads only the rows that it made itself, and just the partial results pass between cores.
 static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   // Enough parts for a large machine, while writing and adding them stays a small share of the work.
-  constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3;
+  constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3, LongResult = 256;
   int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 64 : 32;
+
   ArrayRef<int64_t> sizes = node.input(0)->type.sizes();
   int64_t terms = 1, operands = 0, results = product(node.output()->type.sizes());
   for (int64_t reduced : node.intsAttribute("axes"))
     terms *= sizes[reduced];
   for (const Value *operand : node.inputs())
     operands += storedElements(operand);
-  if (terms < 256 || operands < MinElements || node.inputs().back()->type.sizes()[axis] != sizes[axis])
+  // A vector costs little to pass to every thread, and they can share out a long result instead.
+  auto isVector = [&](const Value *operand) { return product(operand->type.sizes()) == terms; };
+  if ((results >= LongResult && llvm::any_of(node.inputs(), isVector)) || terms < 256 || sizes[axis] % granule ||
+      operands < MinElements || node.inputs().back()->type.sizes()[axis] != sizes[axis])
     return 1;
   int64_t most = std::min({MaxParts, terms / minTermsInPart, operands / results / OperandsPerPartial});
   // The parts must divide the axis, and share out evenly.
