@@ -61,6 +61,8 @@ public:
   void emit(const Scope &scope) {
     emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
       Scope inside = scope;
+      if (stage.descending)
+        panel = ir.CreateSub(ir.CreateAdd(range.columnBegin, range.columnEnd), ir.CreateAdd(panel, ir.getInt64(1)));
       currentPanel = panel;
       Register column = nullptr, width = nullptr;
       std::tie(column, width) = panels.bind(inside, panel);

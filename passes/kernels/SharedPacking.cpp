@@ -9,12 +9,13 @@ namespace {
 
 const Expr &sourceOf(const Stage &product) { return *product.loadUnder(product.accumulators[0].factor); }
 
-/// Whether the second operand comes from outside the region, and is the same for every row.
+/// Whether the second operand gains from packing, comes from outside the region, and is the same for every row.
 bool packsWeight(const Stage &stage, const Node &kernel) {
-  if (!stage.tile || !stage.tile->isPacked)
+  if (!stage.tile)
     return false;
   const Expr &source = sourceOf(stage);
-  return stage.slots[source.source].value->block() != kernel.parent() &&
+  bool hasGaps = source.index.factorOf(stage.inner.back()) > stage.tileWidth();
+  return (stage.tile->isPacked || hasGaps) && stage.slots[source.source].value->block() != kernel.parent() &&
          llvm::all_of(source.index.terms(), [&](Index::Term term) {
            return stage.atoms[term.atom].kind == Atom::Variable && !llvm::is_contained(stage.rows, term.atom);
          });
@@ -29,6 +30,7 @@ Stage packingOf(const Stage &product) {
              .lanes = product.lanes,
              .tile = product.tile};
   pack.tile->height = pack.tile->matrixPairs = 0;
+  pack.tile->isPacked = true;
   for (auto [number, atom] : llvm::enumerate(product.atoms))
     if (atom.kind == Atom::Variable)
       pack.atoms.push_back(llvm::is_contained(product.rows, static_cast<int>(number)) ? Atom() : atom);
@@ -48,8 +50,10 @@ Stage packingOf(const Stage &product) {
 
 bool isWorthSharing(const Plan &plan, ArrayRef<size_t> users) {
   // A larger weight is shared out by columns, so that each part is packed once anyway.
-  constexpr int64_t MaxBytes = 1 << 20, MinRows = 256;
+  constexpr int64_t MaxBytes = 1 << 20, MinRows = 256, ManyUsers = 12;
   const Stage &first = plan.launches[users[0]].stage;
+  if (!first.tile->isPacked)
+    return users.size() >= ManyUsers;
   return users.size() > 1 || (first.rowCount() >= MinRows && first.columnCount() * packedPanelBytes(first) <= MaxBytes);
 }
 
@@ -80,8 +84,11 @@ SmallVector<const Value *> sharePacking(Plan &plan, Graph &graph) {
     Stage &pack = packs.emplace_back(Launch{packingOf(first.stage), first.kernel}).stage;
     int64_t bytes = pack.columnCount() * packedPanelBytes(pack);
     Slot packed{plan.temporaries->addInput(Type::tensor(DType::Byte, {bytes})), DType::Byte, bytes};
-    for (size_t user : users) {
+    for (auto [turn, user] : llvm::enumerate(users)) {
       Stage &product = plan.launches[user].stage;
+      product.tile->isPacked = true;
+      // Each starts with the panels that the one before has left in the cache.
+      product.descending = packed.isHuge() && turn % 2;
       product.tile->packedSlot = product.slots.size();
       product.slots.push_back(packed);
     }

@@ -155,6 +155,7 @@ struct Stage {
   };
   Kind kind = Map;
   Combine combine = Combine::Set;
+  /// The order of a sort, or of a product's panels.
   bool descending = false;
   int condition = -1;
   int offender = -1;
