@@ -2,15 +2,15 @@
 
 namespace gradus {
 
-ReadAhead::ReadAhead(Scope scope, Register firstRow, int64_t steps) {
+ReadAhead::ReadAhead(Scope scope, Register first, int64_t steps) {
   IRBuilder &ir = scope.ir;
   const Stage &stage = scope.stage;
   for (auto [number, slot] : llvm::enumerate(stage.slots)) {
-    int64_t perRow = slot.bytes() / stage.rowCount();
+    int64_t unit = slot.bytes() / (stage.rows.empty() ? stage.columnCount() : stage.rowCount());
     if (!slot.readAhead || slot.bytes() / steps > 32 * CacheLine)
       continue;
     Register cursor = emitStackSlot(ir, ir.getPtrTy());
-    Register offset = ir.CreateAdd(ir.CreateMul(firstRow, ir.getInt64(perRow)), ir.getInt64(slot.readAhead));
+    Register offset = ir.CreateAdd(ir.CreateMul(first, ir.getInt64(unit)), ir.getInt64(slot.readAhead));
     ir.CreateStore(ir.CreatePtrAdd(scope.address(number, 0), offset), cursor);
     streams.push_back({cursor, slot.bytes() / steps, slot.isWritten});
   }

@@ -8,8 +8,8 @@ namespace gradus {
 class ReadAhead {
 public:
   ReadAhead() = default;
-  /// The whole stage takes so many `steps`.
-  ReadAhead(Scope scope, Register firstRow, int64_t steps);
+  /// The whole stage takes so many `steps`. This call starts at the row `first`, or that column if there are no rows.
+  ReadAhead(Scope scope, Register first, int64_t steps);
 
   void advance(IRBuilder &ir) const;
 

@@ -26,11 +26,12 @@ public:
     if (stage.hasColumns() && !hasColumnLoop)
       scope.bindLanes(stage.vector, ir.getInt64(0), stage.lanes, ir.getInt64(stage.columnCount()));
     auto emitRow = [&](Scope &row) { hasColumnLoop ? emitColumns(row) : emitPoint(row); };
+    if (stage.vector >= 0)
+      readAhead =
+          ReadAhead(scope, stage.rows.empty() ? range.columnBegin : range.rowBegin, stage.rowCount() * stepsInRow());
     if (stage.rows.empty())
       return emitRow(scope);
     scope.hoist(roots);
-    if (stage.vector >= 0)
-      readAhead = ReadAhead(scope, range.rowBegin, stage.rowCount() * stepsInRow());
     Registers none;
     forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
       run.hoist(roots);

@@ -64,6 +64,18 @@ void foreseeJumps(Plan &plan, Launch &launch) {
         slot.readAhead = distance;
 }
 
+/// Other cores may have read the weight that an update changes, and must give up each line first.
+void claimState(Plan &plan, Launch &launch) {
+  constexpr int64_t MinBytes = 32 << 10, Lead = 2 << 10;
+  Stage &stage = launch.stage;
+  if (stage.kind != Stage::Map || !stage.hasColumns() || stage.transposed >= 0)
+    return;
+  for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
+    if (slot.isWritten && slot.isRowLocal && slot.bytes() >= MinBytes && !slot.bypassesCache &&
+        plan.buffers[buffer].place == Buffer::Captured)
+      slot.readAhead = Lead;
+}
+
 /// The memory would rest while a group computes on a chunk that it has. So its longest stages ask for the next chunk.
 void fetchNextChunk(Plan &plan, const Group &group) {
   SmallVector<std::pair<Launch *, double>> hosts; // With the cycles that they have to spare.
@@ -97,8 +109,11 @@ void chooseStreams(Plan &plan) {
     bypassCaches(plan, group);
     if (group.columnThreads > 1)
       continue;
-    for (int launch : group.launches)
+    for (int launch : group.launches) {
       foreseeJumps(plan, plan.launches[launch]);
+      if (group.rowThreads > 1)
+        claimState(plan, plan.launches[launch]);
+    }
     if (group.launches.size() > 1 && group.chunk < group.share())
       fetchNextChunk(plan, group);
   }
