@@ -91,7 +91,9 @@ void fetchNextChunk(Plan &plan, const Group &group) {
   }
   for (auto &[buffer, slot] : streams) {
     int64_t chunkBytes = slot.bytes() / group.parts * group.chunk;
-    if (hosts.empty() || slot.readAhead || chunkBytes > MaxReadAhead / 4)
+    // A product that is alone has all the cache, and asks for its results itself.
+    bool isAlone = group.launches.size() == 1;
+    if (hosts.empty() || slot.readAhead || chunkBytes > MaxReadAhead / (isAlone ? 1 : 4) || (isAlone && slot.isWritten))
       continue;
     constexpr double CyclesPerByte = 0.08;
     auto &[host, spare] = *llvm::max_element(hosts, llvm::less_second());
@@ -114,7 +116,7 @@ void chooseStreams(Plan &plan) {
       if (group.rowThreads > 1)
         claimState(plan, plan.launches[launch]);
     }
-    if (group.launches.size() > 1 && group.chunk < group.share())
+    if ((group.launches.size() > 1 || plan.launches[group.launches[0]].stage.tile) && group.chunk < group.share())
       fetchNextChunk(plan, group);
   }
 }
