@@ -5,7 +5,7 @@
 namespace gradus {
 
 /// A file under `GRADUS_CACHE_DIR`, or else in the user's cache folder. It only ever saves time: an entry that is
-/// missing or damaged reads as nothing, and one that cannot be written is dropped.
+/// missing, damaged or another user's reads as nothing, and one that cannot be written is dropped.
 class CacheEntry {
 public:
   /// `description` holds all that the contents depend on. Their locations point into `sources`.

@@ -34,32 +34,37 @@ StringRef findBuildId(const char *notes, size_t size, size_t alignment) {
   return {};
 }
 
-} // namespace
-
-/// The linker's name for the start of the library or program that it is making.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[]; // NOLINT
-
-/// The linker's hash of the file that this code is in, and with it the operators, the passes and LLVM.
-static StringRef buildId() {
-  const char *file = __ehdr_start;
-  const auto &header = *reinterpret_cast<const ElfW(Ehdr) *>(file);
-  ArrayRef segments(reinterpret_cast<const ElfW(Phdr) *>(file + header.e_phoff), header.e_phnum);
-  const auto *first = llvm::find_if(segments, [](const auto &segment) { return segment.p_type == PT_LOAD; });
-  for (const auto &segment : segments)
-    if (segment.p_type == PT_NOTE)
-      if (StringRef id = findBuildId(file + (segment.p_vaddr - first->p_vaddr), segment.p_memsz,
-                                     std::max<size_t>(segment.p_align, 4));
-          !id.empty())
-        return id;
-  return {};
+/// The linker's hash of the file that this code is in, and with it the operators, the passes and LLVM. Tools that
+/// edit a library may move its program headers, so only the loader knows where they are.
+StringRef findOwnBuildId() {
+  auto search = [](dl_phdr_info *file, size_t, void *found) -> int {
+    ArrayRef segments(file->dlpi_phdr, file->dlpi_phnum);
+    uintptr_t own = reinterpret_cast<uintptr_t>(&findOwnBuildId) - file->dlpi_addr;
+    if (llvm::none_of(segments, [&](const auto &segment) {
+          return segment.p_type == PT_LOAD && own - segment.p_vaddr < segment.p_memsz;
+        }))
+      return 0;
+    StringRef &id = *static_cast<StringRef *>(found);
+    for (const auto &segment : segments)
+      if (segment.p_type == PT_NOTE && id.empty())
+        id = findBuildId(reinterpret_cast<const char *>(file->dlpi_addr + segment.p_vaddr), // NOLINT(*-int-to-ptr)
+                         segment.p_memsz, std::max<size_t>(segment.p_align, 4));
+    return 1;
+  };
+  StringRef id;
+  dl_iterate_phdr(search, &id);
+  return id;
 }
 
+} // namespace
+
 std::string keyOf(Archive::SourceList sources, function_ref<void(Archive &)> describe) {
+  static const StringRef BuildId = findOwnBuildId();
   HashStream hash;
   Archive archive(hash, sources);
-  archive(buildId().str());
+  archive(BuildId.str());
   describe(archive);
-  return archive.isComplete && !buildId().empty() ? hash.finish() : "";
+  return archive.isComplete && !BuildId.empty() ? hash.finish() : "";
 }
 
 } // namespace gradus

@@ -55,6 +55,52 @@ TEST_F(CacheEntryTest, AnEntryUnderAnotherNameReadsAsNothing) {
   EXPECT_EQ(CacheEntry("one").read<Objects>(), std::nullopt);
 }
 
+TEST_F(CacheEntryTest, OnlyItsOwnerCanReadAnEntry) {
+  mode_t mask = umask(0);
+  CacheEntry("one").write(objects);
+  umask(mask);
+  EXPECT_EQ(fs::status(entries().at(0)).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST_F(CacheEntryTest, AnEntryThatOthersCanWriteReadsAsNothing) {
+  CacheEntry cache("one");
+  for (fs::perms added : {fs::perms::group_write, fs::perms::others_write}) {
+    cache.write(objects);
+    EXPECT_EQ(cache.read<Objects>(), objects);
+    fs::permissions(entries().at(0), added, fs::perm_options::add);
+    EXPECT_EQ(cache.read<Objects>(), std::nullopt);
+  }
+}
+
+TEST_F(CacheEntryTest, AnotherUsersEntryReadsAsNothing) {
+  CacheEntry("one").write(objects);
+  fs::permissions(entries().at(0), fs::perms::others_read, fs::perm_options::add);
+  if (chown(entries()[0].c_str(), geteuid() + 1, -1))
+    GTEST_SKIP() << "only root can give a file away";
+  EXPECT_EQ(CacheEntry("one").read<Objects>(), std::nullopt);
+}
+
+TEST_F(CacheEntryTest, ALinkOrAPipeInAnEntrysPlaceReadsAsNothing) {
+  CacheEntry cache("one");
+  cache.write(objects);
+  fs::path entry = entries().at(0);
+  fs::rename(entry, folder / "moved");
+  fs::create_symlink(folder / "moved", entry);
+  EXPECT_EQ(cache.read<Objects>(), std::nullopt);
+  fs::remove(entry);
+  ASSERT_EQ(mkfifo(entry.c_str(), S_IRUSR | S_IWUSR), 0);
+  EXPECT_EQ(cache.read<Objects>(), std::nullopt);
+}
+
+TEST_F(CacheEntryTest, PruningFollowsNoLink) {
+  fs::path own = folder / "the-user's";
+  std::ofstream(own) << "text";
+  fs::last_write_time(own, fs::last_write_time(own) - std::chrono::hours(1));
+  fs::create_symlink(own, folder / "llvmcache.timestamp");
+  CacheEntry("one").write(objects);
+  EXPECT_EQ(fs::file_size(own), 4);
+}
+
 TEST_F(CacheEntryTest, ASecondCompilationWritesNothing) {
   Observations first = runAGraph();
   ASSERT_EQ(entries().size(), 1);
