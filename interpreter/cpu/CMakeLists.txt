@@ -3,7 +3,8 @@ gradus_layer(cpu EMITS_CODE USES gradus_codegen gradus_reference gradus_runtime 
 
 # Cached kernels are keyed by the sources that emit them, so that no edit can meet stale machine code.
 file(GLOB emitter_sources *.cpp *.h ../codegen/*.cpp ../codegen/*.h ../runtime/Kernel.h ../../passes/kernels/Index.*
-                          ../../passes/kernels/SharedPacking.* ../../passes/kernels/Stage.* ../../passes/kernels/Target.h)
+                          ../../passes/kernels/Loops.* ../../passes/kernels/SharedPacking.*
+                          ../../passes/kernels/Stage.* ../../passes/kernels/Target.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${emitter_sources})
 set(emitter_hash "")
 foreach(source IN LISTS emitter_sources)

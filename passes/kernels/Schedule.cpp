@@ -102,7 +102,6 @@ public:
   }
 
   void run() {
-
     SmallVector<int> idle;
     auto release = [&](int launch) {
       if (plan.launches[launch].isIdle())
@@ -211,6 +210,7 @@ private:
 
   int record(int launch) {
     const Launch &placed = plan.launches[launch];
+    mostLocalBytes = std::max(plan.groups.back().launches.empty() ? 0 : mostLocalBytes, rowLocalBytes(placed.stage));
     plan.groups.back().launches.push_back(launch);
     for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
       if (plan.buffers[buffer].place != Buffer::Replica)
@@ -256,22 +256,16 @@ private:
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
     bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
     // Nor may fewer parts, or a launch that needs many at once, drive the others out of the cache.
-    double onePart = 1.0 / joined.parts;
+    double partBytes = 1.0 * mostLocalBytes / joined.parts;
     int64_t least = std::min(leastChunk(stage, joined.parts), joined.share());
-    bool isTooCoarse = (joined.parts < last.parts && outgrows(last, onePart, 3 * ChunkBytes)) ||
-                       (least > 1 && outgrows(last, least * onePart, 16 * ChunkBytes));
+    bool isTooCoarse =
+        (joined.parts < last.parts && partBytes > 3 * ChunkBytes) || (least > 1 && least * partBytes > 16 * ChunkBytes);
     if (!keepsShares || isTooCoarse ||
         balance(joined.parts, last.rowThreads) * last.rowThreads <
             0.9 * balance(own.parts, own.rowThreads) * own.rowThreads ||
         conflicts(launch, joined, plan.groups.size() - 1))
       return std::nullopt;
     return joined.parts;
-  }
-
-  /// Whether a chunk of that `share` of the rows would make a launch touch more than so many bytes.
-  bool outgrows(const Group &group, double share, int64_t bytes) const {
-    return llvm::any_of(group.launches,
-                        [&](int launch) { return rowLocalBytes(plan.launches[launch].stage) * share > bytes; });
   }
 
   /// Joining gains something only if the launch goes over rows that the last group has just touched.
@@ -325,6 +319,8 @@ private:
   std::vector<int> usersLeft;
   /// Those that have just become ready, and are tried first however late they come in the graph.
   SmallVector<int> urgent;
+  /// The most row-local bytes that one launch of the last group touches.
+  int64_t mostLocalBytes = 0;
   bool hasPendingCheck = false;
   bool isStateChanged = false;
 };

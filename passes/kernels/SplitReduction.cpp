@@ -15,16 +15,18 @@ static int64_t storedElements(const Value *operand) {
 }
 
 /// Where an operand's elements will lie, with the gaps that buffers get.
-static std::optional<Runs> runsOf(const Value &operand) {
+static std::optional<Runs> runsOf(const Value &operand, int depth = 0) {
+  constexpr int MaxDepth = 64;
   Primitive primitive = operand.primitive();
-  if (primitive != Primitive::Reshape && primitive != Primitive::Permute && primitive != Primitive::Convert)
-    return Runs(operand.type.sizes(), isView(primitive) || !operand.node()
-                                          ? stridesOf(operand)
-                                          : bufferStrides(operand.type, stridesOf(operand)));
-  const Value &source = *operand.node()->input(0);
-  std::optional<Runs> runs = source.type.isStatic() ? runsOf(source) : Runs(operand.type.sizes(), stridesOf(operand));
-  return runs && primitive == Primitive::Permute && source.type.isStatic()
-             ? runs->permuted(source.type.sizes(), operand.node()->intsAttribute("order"))
+  const Node *node = operand.node();
+  bool keepsElements =
+      primitive == Primitive::Reshape || primitive == Primitive::Permute || primitive == Primitive::Convert;
+  if (!keepsElements || !node->input(0)->type.isStatic() || depth == MaxDepth)
+    return Runs(operand.type.sizes(),
+                isView(primitive) || !node ? stridesOf(operand) : bufferStrides(operand.type, stridesOf(operand)));
+  std::optional<Runs> runs = runsOf(*node->input(0), depth + 1);
+  return runs && primitive == Primitive::Permute
+             ? runs->permuted(node->input(0)->type.sizes(), node->intsAttribute("order"))
              : runs;
 }
 
@@ -48,7 +50,6 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   // Enough parts for a large machine, while writing and adding them stays a small share of the work.
   constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3, LongResult = 256;
   int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 64 : 32;
-
   ArrayRef<int64_t> sizes = node.input(0)->type.sizes();
   int64_t terms = 1, operands = 0, results = product(node.output()->type.sizes());
   for (int64_t reduced : node.intsAttribute("axes"))
