@@ -139,7 +139,16 @@ private:
 } // namespace
 
 void emitPacking(const Scope &scope, const Blocking &blocking, const FactorBlock &block, Register packed) {
-  Packer(scope, blocking, block).emitLevel(block.enclosing(scope), block.level, packed, nullptr);
+  auto emit = [&](const FactorBlock &part) {
+    Packer(scope, blocking, part).emitLevel(part.enclosing(scope), part.level, packed, nullptr);
+  };
+  bool isTransposed = blocking.source.index.factorOf(scope.stage.vector) != 1;
+  if (knownValue(block.width) || isTransposed)
+    return emit(block);
+  // Only the last panel needs a loop and masks.
+  FactorBlock whole = block;
+  whole.width = scope.ir.getInt64(scope.stage.tileWidth());
+  emitIf(scope.ir, scope.ir.CreateICmpEQ(block.width, whole.width), [&] { emit(whole); }, [&] { emit(block); });
 }
 
 } // namespace gradus

@@ -19,7 +19,8 @@ int64_t bytesInUse(const Stage &stage, int slot) {
         index.drop(row);
       int64_t swept = 0;
       if (stage.sweep) {
-        swept = std::min(std::abs(index.factorOf(stage.inner[stage.sweep->level])), MaxElements) * stage.sweep->step;
+        swept =
+            std::min(std::abs(index.factorOf(stage.inner[stage.sweep->level])), MaxElements) * (stage.sweep->step - 1);
         for (int variable : ArrayRef(stage.inner).take_front(stage.sweep->level + 1))
           index.drop(variable);
       }
