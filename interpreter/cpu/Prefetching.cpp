@@ -96,7 +96,7 @@ void Prefetcher::emitResults(const TilePosition &tile) const {
 
 void Prefetcher::emitNextRows(const TilePosition &tile) const {
   const Expr &term = blocking.term;
-  emitIf(ir, ir.CreateICmpEQ(tile.panel, tile.firstPanel), [&] {
+  emitIf(ir, tile.isFirstPanel, [&] {
     Register first = Scope(tile.corner).address(term.source, term.index);
     emitFor(ir, ir.getInt64(height), ir.getInt64(2 * height), 1, [&](Register step) {
       Register start =

@@ -12,7 +12,7 @@ struct TilePosition {
   /// Has every variable bound to the tile's first element.
   const Scope &corner;
   FactorBlock block;
-  Register panel, firstPanel;
+  Register panel, isFirstPanel;
   /// How many rows the block is used for, and the tile's range among them.
   Register rows, rowBegin, rowEnd;
 };

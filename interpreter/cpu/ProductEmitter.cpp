@@ -59,13 +59,13 @@ public:
   }
 
   void emit(const Scope &scope) {
-    emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register panel) {
+    emitFor(ir, range.columnBegin, range.columnEnd, 1, [&](Register turn) {
       Scope inside = scope;
-      if (stage.descending)
-        panel = ir.CreateSub(ir.CreateAdd(range.columnBegin, range.columnEnd), ir.CreateAdd(panel, ir.getInt64(1)));
-      currentPanel = panel;
+      Register done = ir.CreateSub(turn, range.columnBegin);
+      isFirstPanel = ir.CreateIsNull(done);
+      currentPanel = stage.descending ? ir.CreateSub(ir.CreateSub(range.columnEnd, ir.getInt64(1)), done) : turn;
       Register column = nullptr, width = nullptr;
-      std::tie(column, width) = panels.bind(inside, panel);
+      std::tie(column, width) = panels.bind(inside, currentPanel);
       Registers lastPacked{llvm::Constant::getNullValue(ir.getPtrTy())};
       emitWhile(ir, range.rowBegin, range.rowEnd, lastPacked, [&](Register first) {
         span = range;
@@ -138,7 +138,7 @@ private:
   }
 
   void prefetch(const Scope &corner, const FactorBlock &block, Register place, Register rows) {
-    prefetcher.emit({corner, block, currentPanel, range.columnBegin, ir.CreateSub(span.rowEnd, span.rowBegin), place,
+    prefetcher.emit({corner, block, currentPanel, isFirstPanel, ir.CreateSub(span.rowEnd, span.rowBegin), place,
                      ir.CreateAdd(place, rows)});
   }
 
@@ -231,7 +231,7 @@ private:
   bool finishesInRegisters;
   Ints heights;
   Prefetcher prefetcher;
-  Register currentPanel = nullptr;
+  Register currentPanel = nullptr, isFirstPanel = nullptr;
   /// The rows that go through all the blocks together.
   KernelArguments span{};
   SmallVector<llvm::Function *> tiles, lastTiles;

@@ -29,6 +29,10 @@ struct Cost {
   bool broadcasts = false;
   /// It merges axes of a broadcast, so that its indices divide unless the reader's loops split alike.
   bool divides = false;
+  /// Its axes are permuted since the last reshape.
+  bool isPermuted = false;
+  /// The reshapes across permuted axes, each of which divides the indices of the one before.
+  int shuffles = 0;
   /// It is the only reader of a reduction, in whose kernel storing it costs nothing more.
   bool endsReduction = false;
   llvm::SmallPtrSet<const Value *, 2> largeOperands;
@@ -52,6 +56,19 @@ bool widens(const Node &node) {
 bool computes(const Node &node) {
   // A masked load gives zeros for nothing, and another filling for little.
   return node.primitive() != Primitive::Pad && !isView(node.primitive()) && !widens(node);
+}
+
+/// Whether it is a reshape that does more than split axes.
+bool crossesAxes(const Node &node) {
+  if (node.primitive() != Primitive::Reshape)
+    return false;
+  ArrayRef<int64_t> parts = node.output()->type.sizes();
+  return llvm::any_of(node.input(0)->type.sizes(), [&](int64_t size) {
+    int64_t covered = 1;
+    for (; covered < size && !parts.empty(); parts = parts.drop_front())
+      covered *= parts.front();
+    return covered != size;
+  });
 }
 
 const Value &underViews(const Value &value) {
@@ -107,7 +124,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
   // Repeating a few operations on one operand is cheaper than a store and a load.
   constexpr int MaxRepeatedOperations = 5;
   // Bounds a kernel's code, and the recursion that builds it.
-  constexpr int MaxOperations = 200, MaxDepth = 100;
+  constexpr int MaxOperations = 200, MaxDepth = 100, MaxShuffles = 1;
 
   llvm::DenseMap<const Value *, Readers> allReaders = findReaders(nodes, anchors);
   llvm::DenseMap<const Value *, Cost> inlined;
@@ -134,6 +151,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
         cost.divides |= part.divides || (part.broadcasts && mergesAxes(*node));
         cost.operations += part.operations;
         cost.depth = std::max(cost.depth, part.depth + 1);
+        cost.isPermuted |= part.isPermuted;
+        cost.shuffles = std::max(cost.shuffles, part.shuffles);
         cost.loads |= part.loads;
         cost.computes |= part.computes;
         cost.gathers |= part.gathers;
@@ -146,6 +165,9 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
         cost.largeOperands.insert(input);
       }
     }
+    cost.isPermuted |= node->primitive() == Primitive::Permute;
+    if (crossesAxes(*node))
+      cost.shuffles += std::exchange(cost.isPermuted, false);
     if (repeatsElements(*node)) {
       cost.broadcasts = cost.loads;
       cost.largeOperands.clear();
@@ -167,7 +189,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
     bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
                           (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes);
     if (hasOwnLoops(*node) || isCollective(*node) || (isWorthStoring && !isView(node->primitive())) ||
-        cost.operations > MaxOperations || cost.depth > MaxDepth)
+        cost.operations > MaxOperations || cost.depth > MaxDepth || cost.shuffles > MaxShuffles)
       anchors.insert(node->output());
     if (!anchors.contains(node->output()))
       inlined[node->output()] = std::move(cost);

@@ -30,7 +30,7 @@ Ints withNewAxis(Ints order, ArrayRef<int64_t> sizes, int64_t axis) {
   return order;
 }
 
-/// As the gradient of windows that lie side by side is.
+/// Whether a reshape soon merges its axes, as happens to the gradient of windows that lie side by side.
 bool isMergedNext(const Value &value) {
   constexpr int MaxSteps = 4;
   const Value *last = &value;
@@ -127,14 +127,16 @@ private:
     for (auto [size, any] : llvm::zip(compact, varying))
       size = any ? size : 1;
     Ints order = orderOf(sizes, demand ? demand->strides : widest);
-    // Short axes that the largest operand lacks, such as a window's taps, would leave most lanes idle.
+    // Short axes that the largest operand lacks, such as a window's taps, would leave most lanes idle. But one
+    // that is about to be merged with the axis before it must lie there.
     int64_t innermost = innermostAxis(compact, denseStrides(compact, order));
     if (!demand && isMergedNext(*node.output())) {
       for (int64_t axis : range(sizes.size()))
         if (axis && varying[axis] && !widest[axis] && sizes[axis] > 1)
           order = withNewAxis(order, sizes, axis);
-    } else if (!demand && innermost >= 0 && !widest[innermost] && sizes[innermost] < target.lanes() / 2)
+    } else if (!demand && innermost >= 0 && !widest[innermost] && sizes[innermost] < target.lanes() / 2) {
       order = withInnermost(order, innermostAxis(sizes, widest));
+    }
     Ints result = denseStrides(compact, order);
     for (auto [stride, any] : llvm::zip(result, varying))
       stride = any ? stride : 0;

@@ -68,7 +68,14 @@ std::optional<Layout> *KnownLayouts::stateOf(const Value &value) {
   return found == state.end() ? nullptr : &found->second;
 }
 
-bool KnownLayouts::isOpen(Value &value) { return stateOf(baseOf(value)) && !*stateOf(baseOf(value)); }
+bool KnownLayouts::isOpen(Value &value) {
+  // A view gets strides only once its base is settled, which spares the walk along a chain of them.
+  if (const Value *source = isViewOrConvert(value) ? value.node()->input(0) : nullptr;
+      source && source->node() && source->type.isStatic() && source->type.info().strides)
+    return false;
+  std::optional<Layout> *layout = stateOf(baseOf(value));
+  return layout && !*layout;
+}
 
 Ints KnownLayouts::strides(Value &value) {
   if (std::optional<Layout> *layout = stateOf(value); layout && *layout)

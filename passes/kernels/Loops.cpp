@@ -64,6 +64,11 @@ void sortByStride(SmallVector<int> &loops, const Index &index) {
   llvm::stable_sort(loops, [&](int a, int b) { return std::abs(index.factorOf(a)) > std::abs(index.factorOf(b)); });
 }
 
+void moveToBack(SmallVector<int> &loops, int variable) {
+  llvm::erase(loops, variable);
+  loops.push_back(variable);
+}
+
 const Expr *mainLoad(const Stage &stage) {
   const Expr *best = nullptr;
   for (const Expr &expr : stage.exprs)

@@ -11,6 +11,7 @@ void orderLoops(Stage &stage);
 bool canSplit(const Stage &stage);
 /// Makes `row` count blocks of that many of its values, and gives a new variable for the place within one.
 int splitVariable(Stage &stage, int row, int64_t block);
+void moveToBack(SmallVector<int> &loops, int variable);
 void sortByStride(SmallVector<int> &loops, const Index &index);
 
 /// The load that has the most loops, whose order in memory the loops should follow; null if there is none.

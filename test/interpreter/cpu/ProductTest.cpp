@@ -1,7 +1,5 @@
-#include "test/random/Job.h"
+#include "test/interpreter/cpu/Stages.h"
 #include "test/random/Writer.h"
-
-#include <gtest/gtest.h>
 
 namespace gradus::test {
 namespace {
@@ -45,6 +43,15 @@ TEST(CpuProduct, AgreesAtAwkwardSizesInEveryLayoutAndType) {
       EXPECT_EQ(findMismatch(job, judge, cpuBackend(tiles, 1 + (tilesNumber + typeNumber) % 3)), "")
           << nameOf(dtype).str() << " on " << tiles.str();
     }
+}
+
+TEST(CpuProduct, ManyProductsGoThroughOneHugeWeightToAndFro) {
+  Writer w(0, 1 << 20);
+  Var weight = w.weight(DType::Float, {730, 730}), state = w.input("x", DType::Float, {2, 730});
+  for (int step = 0; step < 12; ++step)
+    state = w.call("tanh", {w.call("mul", {w.call("mm", {state, weight}), 0.1})});
+  std::vector<Stage> stages = stagesOfAgreeingRun(Job::forward(w.text({state})), "avx512", 3);
+  EXPECT_EQ(llvm::count_if(stages, [](const Stage &stage) { return stage.descending; }), 6);
 }
 
 } // namespace
