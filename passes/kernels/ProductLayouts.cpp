@@ -24,9 +24,9 @@ static void spreadOverCacheSets(Value &value, int64_t stride) {
 }
 
 ProductOperand ProductLayouts::describe(Value &operand) {
-  ProductOperand description{operand.type.sizes(), known.strides(operand), !baseOf(operand).node(),
-                             known.isOpen(operand)};
-  for (Value *value = &operand; value != &baseOf(operand); value = value->node()->input(0))
+  const Value &base = baseOf(operand);
+  ProductOperand description{operand.type.sizes(), known.strides(operand), !base.node(), known.isOpen(operand)};
+  for (Value *value = &operand; value != &base; value = value->node()->input(0))
     description.isWindowed |= value->primitive() == Primitive::Window &&
                               value->node()->intAttribute("size") > value->node()->intAttribute("step");
   return description;
