@@ -8,7 +8,8 @@
 namespace gradus {
 
 Blocking::Blocking(const Stage &stage)
-    : term(stage.exprs[stage.accumulators[0].term]), source(*stage.loadUnder(stage.accumulators[0].factor)) {
+    : term(stage.exprs[stage.accumulators[0].term]), source(*stage.loadUnder(stage.accumulators[0].factor)),
+      isTransposed(source.index.factorOf(stage.vector) != 1) {
   // A block of this size stays in the first-level cache beside the rows that stream past it.
   // A matrix unit is done with so little too soon, and reads from the second level instead.
   const int64_t matrixPairs = stage.tile->matrixPairs;
@@ -33,7 +34,6 @@ Blocking::Blocking(const Stage &stage)
   // Few rows gain from blocks only if the operand comes from afar.
   bool isBlocked = bytes > mostBytes && stage.kind != Stage::Pack &&
                    (sharingRows >= MinRowsToBlock || stage.slots[source.source].isHuge());
-  bool isTransposed = source.index.factorOf(stage.vector) != 1;
   // Packing transposes along the variable that is contiguous, which must therefore be in the block.
   while (isBlocked && level + 1 < stage.inner.size() && packedStrides[level] > mostBytes &&
          !(isTransposed && source.index.factorOf(stage.inner[level]) == 1))

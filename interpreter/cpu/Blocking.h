@@ -12,6 +12,8 @@ struct Blocking {
   const Expr &term;
   /// The load under `factor`.
   const Expr &source;
+  /// Its columns do not lie side by side.
+  bool isTransposed;
 
   /// A block has one value of each inner variable before `level`, `depth` values of that one, and all of the rest.
   size_t level = 0;

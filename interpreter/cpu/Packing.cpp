@@ -11,8 +11,8 @@ public:
       : ir(scope.ir), stage(scope.stage), blocking(blocking), block(block), factor(stage.accumulators[0].factor),
         paired(stage.tile->paired), vectorBytes(blocking.rowBytes / stage.tile->vectors) {
     for (auto [level, variable] : llvm::enumerate(stage.inner))
-      if (level >= block.level && blocking.source.index.factorOf(variable) == 1 &&
-          blocking.source.index.factorOf(stage.vector) != 1 && stage.extent(variable) >= 4)
+      if (level >= block.level && blocking.source.index.factorOf(variable) == 1 && blocking.isTransposed &&
+          stage.extent(variable) >= 4)
         contiguousLevel = level;
   }
 
@@ -142,8 +142,7 @@ void emitPacking(const Scope &scope, const Blocking &blocking, const FactorBlock
   auto emit = [&](const FactorBlock &part) {
     Packer(scope, blocking, part).emitLevel(part.enclosing(scope), part.level, packed, nullptr);
   };
-  bool isTransposed = blocking.source.index.factorOf(scope.stage.vector) != 1;
-  if (knownValue(block.width) || isTransposed)
+  if (knownValue(block.width) || blocking.isTransposed)
     return emit(block);
   // Only the last panel needs a loop and masks.
   FactorBlock whole = block;

@@ -39,7 +39,7 @@ Prefetcher::Runs Prefetcher::findFactorRuns() const {
   SmallVector<int> variables(ArrayRef(stage.inner).drop_front(blocking.level));
   variables.push_back(stage.vector);
   sortByStride(variables, source.index);
-  bool isBatched = llvm::any_of(stage.rows, [&](int variable) { return source.variables & only(variable); });
+  bool isBatched = blocking.sharingRows < stage.rowCount();
   if (stage.tile->packedSlot >= 0 || !stage.slots[source.source].isLarge() || isBatched ||
       source.index.factorOf(variables.back()) != 1 || (blocking.sharingRows < 2 * height && !blocking.hasSeveralBlocks))
     return {};

@@ -72,6 +72,7 @@ void emitTransform(Scope &scope) {
     }
     return terms;
   };
+  SmallVector<SlotAccess> stored = stage.accesses(stage.storedRoots());
   auto storeLine = [&, variables = lastResults](Scope &line, ArrayRef<Register> terms) {
     line.hoist(stage.storedRoots());
     for (auto [step, result] : llvm::enumerate(multiply(ir, transform, terms))) {
@@ -81,7 +82,7 @@ void emitTransform(Scope &scope) {
                                  ? ir.CreateSelect(ir.CreateFCmpOLT(magnitudeOf(result), floor[0]), zero, result)
                                  : result);
       point.storeResults();
-      for (SlotAccess access : stage.accesses(stage.storedRoots()))
+      for (SlotAccess access : stored)
         prefetchNextTile(point, access);
     }
   };

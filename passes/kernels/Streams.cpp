@@ -83,7 +83,6 @@ void fetchNextChunk(Plan &plan, const Group &group) {
   llvm::SmallMapVector<int, Slot, 8> streams;
   for (int number : group.launches) {
     Launch &launch = plan.launches[number];
-
     if (canReadAhead(launch.stage))
       hosts.emplace_back(&launch, launch.stage.cycles);
     for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers))
