@@ -45,7 +45,8 @@ bool hasOwnLoops(const Node &node) {
 }
 
 bool repeatsElements(const Node &node) {
-  return isView(node.primitive()) && product(node.output()->type.sizes()) > product(node.input(0)->type.sizes());
+  return (isView(node.primitive()) || node.primitive() == Primitive::Gather) &&
+         product(node.output()->type.sizes()) > product(node.input(0)->type.sizes());
 }
 
 bool widens(const Node &node) {
@@ -108,7 +109,7 @@ llvm::DenseMap<const Value *, Readers> findReaders(ArrayRef<Node *> nodes, const
       readers.count += isSeenThrough ? own.count : !isRepeat;
       readers.times +=
           isSeenThrough ? own.times * product(node->output()->type.sizes()) / product(input->type.sizes()) : !isRepeat;
-      readers.repeatElements |= (isSeenThrough && own.repeatElements) || repeatsElements(*node);
+      readers.repeatElements |= (isSeenThrough && own.repeatElements) || (index == 0 && repeatsElements(*node));
       readers.needMemory |=
           (isSeenThrough && own.needMemory) || (node->primitive() == Primitive::Contract && index == 0);
       readers.pack |= (node->primitive() == Primitive::Contract && index == 1) ||

@@ -1,4 +1,5 @@
 #include "ir/ops/nn/Layers.h"
+#include "ir/ops/nn/Lookups.h"
 
 namespace gradus {
 namespace {
@@ -6,6 +7,10 @@ namespace {
 /// The rows of `table` for a vector of checked indices.
 Val lookUp(Val table, Val indices, std::optional<int64_t> padding, bool scaleByFrequency) {
   Builder &builder = table.builder();
+  if (padding && isLookedUpOften(table, indices.size(0))) {
+    Val frozen = detach(table);
+    return lookUp(where(indicesAlong(table, 0) == *padding, frozen, table), indices, {}, scaleByFrequency);
+  }
   Val rows = take(table, indices, 0);
   if (scaleByFrequency && isFloating(table.dtype())) {
     Val zeros = full(builder, {table.size(0)}, 0, computeType(table.dtype()));

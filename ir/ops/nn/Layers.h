@@ -77,6 +77,7 @@ Val softplus(Val x);
 Val matrixProduct(Val a, Val b);
 /// `x` times the transpose of `weight`, plus `bias`, in `computeType`.
 Val affine(Val x, Val weight, OptionalVal bias);
+void requireAffine(Val x, Val weight, OptionalVal bias);
 
 /// The `reduction` argument of a loss.
 enum class Reduction : uint8_t { None, Mean, Sum };

@@ -1,5 +1,6 @@
 #include "ir/ops/SizeChecks.h"
 #include "ir/ops/nn/Layers.h"
+#include "ir/ops/nn/Lookups.h"
 
 namespace gradus {
 
@@ -25,21 +26,25 @@ Val matrixProduct(Val a, Val b) {
   return squeeze(contract(left, right, {rank - 1}), {rank - 1});
 }
 
-/// The product of the rows of `x` with those of `weight`, plus `bias`. The result is a matrix.
-static Val affineRows(Val x, Val weight, OptionalVal bias) {
+void requireAffine(Val x, Val weight, OptionalVal bias) {
   requireFactors(x, weight);
   requireRank(x, 1, MaxRank);
   requireRank(weight, 2);
   if (mismatched(x.size(-1), weight.size(1)))
     fail(x, "{0} has {1} features, but {2} expects {3}", x, x.size(-1), weight, weight.size(1));
-  Val rows = unsqueeze(mergeAxes(x, 0, x.rank() - 1), 1);
-  Val y = squeeze(contract(rows, unsqueeze(weight, 0), {2}), {2});
   if (!bias)
-    return y;
+    return;
   requireSameType(x, *bias);
   if (bias->numel() != 1)
     requireEqualAxes(*bias, -1, weight, 0);
-  return y + broadcastTo(widen(*bias), y.sizes());
+}
+
+/// The product of the rows of `x` with those of `weight`, plus `bias`. The result is a matrix.
+static Val affineRows(Val x, Val weight, OptionalVal bias) {
+  requireAffine(x, weight, bias);
+  Val rows = unsqueeze(mergeAxes(x, 0, x.rank() - 1), 1);
+  Val y = squeeze(contract(rows, unsqueeze(weight, 0), {2}), {2});
+  return bias ? y + broadcastTo(widen(*bias), y.sizes()) : y;
 }
 
 Val affine(Val x, Val weight, OptionalVal bias) { return unflattenLike(affineRows(x, weight, bias), x); }
@@ -85,8 +90,11 @@ template <int64_t RankOfA, int64_t RankOfB> static Val multiplyAdd(Val self, Val
 }
 
 static Val linear(Val x, Val weight, OptionalVal bias) {
-  if (weight.rank() == 2 && (!bias || bias->rank() <= 1))
-    return unflattenLike(convert(affineRows(x, weight, bias), x.dtype()), x);
+  if (weight.rank() == 2 && (!bias || bias->rank() <= 1)) {
+    requireAffine(x, weight, bias);
+    Val y = mapRows(mergeAxes(x, 0, x.rank() - 1), [&](Val rows) { return affineRows(rows, weight, bias); });
+    return unflattenLike(convert(y, x.dtype()), x);
+  }
   Val y = weight.rank() == 1 ? matmul(x, weight) : affine(x, weight, {});
   return convert(bias ? addScaled(*bias, y, 1, 1) : y, x.dtype());
 }

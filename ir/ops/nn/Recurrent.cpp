@@ -1,5 +1,6 @@
 #include "ir/ops/Random.h"
 #include "ir/ops/SizeChecks.h"
+#include "ir/ops/nn/Lookups.h"
 #include "ir/ops/nn/PackedSequences.h"
 
 namespace gradus {
@@ -30,9 +31,11 @@ public:
         width((kind == Kind::Lstm ? initial.cell : initial.hidden).extent(1)) {
     checkWeights(initial);
     // All that does not depend on the state is computed for all steps at once, and so is its gradient.
-    inputs = affine(rows, weights.input, weights.inputBias);
-    if (weights.hiddenBias && kind != Kind::Gru)
-      inputs = inputs + widen(*weights.hiddenBias);
+    requireAffine(rows, weights.input, weights.inputBias);
+    inputs = mapRows(rows, [&](Val some) {
+      Val gates = affine(some, weights.input, weights.inputBias);
+      return weights.hiddenBias && kind != Kind::Gru ? gates + widen(*weights.hiddenBias) : gates;
+    });
     inputs = splitAxis(inputs, 0, {initial.hidden.size(0), steps});
     if (weights.hiddenBias && kind == Kind::Gru)
       hiddenBiases = broadcastTo(widen(*weights.hiddenBias), inputs.sizes());
