@@ -12,6 +12,8 @@ static Val shareHeads(Val x, Val query) {
   return x.size(-3) == 1 ? x : repeatEach(x, -3, divideAxis(query, -3, x.extent(-3)));
 }
 
+static Val transposed(Val x) { return transpose(x, -2, -1); }
+
 /// Each block has sizes of its own, and so kernels of its own to compile.
 constexpr int64_t MinCausalBlock = 64, MaxCausalBlocks = 4;
 
@@ -24,7 +26,7 @@ struct QueryBlock {
   std::optional<int64_t> first;
 
   Val scores(OptionalVal mask, double scale) const {
-    Val scores = matrixProduct(query, transpose(key, -2, -1));
+    Val scores = matrixProduct(query, transposed(key));
     scores = scores * scale;
     Scalar never = Scalar::lowest(scores.dtype());
     if (mask && mask->dtype() == DType::Bool) {
@@ -33,11 +35,18 @@ struct QueryBlock {
       requireFloating(*mask);
       scores = scores + broadcastTo(convert(*mask, scores.dtype()), scores.sizes());
     }
-    if (!first)
-      return scores;
-    Val keys = convert(indicesAlong(scores, -1), DType::Int), queries = convert(indicesAlong(scores, -2), DType::Int);
-    return where(keys <= queries + *first, scores, never);
+    return hideLaterKeys(scores, -1, -2, never);
   }
+
+  Val hideLaterKeys(Val x, int64_t keyAxis, int64_t queryAxis, Scalar fill) const {
+    if (!first)
+      return x;
+    Val keys = convert(indicesAlong(x, keyAxis), DType::Int), queries = convert(indicesAlong(x, queryAxis), DType::Int);
+    return where(keys <= queries + *first, x, fill);
+  }
+
+  /// Its rows of a tensor that has one for each query.
+  Val own(Val x) const { return slice(x, -2, first.value_or(0), query.size(-2)); }
 
   Val mix(Val weights) const { return convert(matrixProduct(convert(weights, value.dtype()), value), query.dtype()); }
 };
@@ -95,7 +104,42 @@ static Vals plainAttention(Val query, Val key, Val value, double scale, bool isC
   return {concat(results, -2), concat(logarithms, -2)};
 }
 
-/// Its weights are those of the forward pass, once equal nodes are merged.
+/// The gradients in a block's queries, keys and values. Its weights are those of the forward pass, once equal nodes
+/// are merged.
+static Vals gradientsFromKeptWeights(const QueryBlock &block, Val g, Val mean, double scale) {
+  DType dtype = g.dtype();
+  SoftmaxTerms terms = softmaxTerms(block.scores({}, scale), 3);
+  Val exponentials = convert(terms.exponentials, dtype), inverse = terms.inverseTotal();
+  Val ofWeights = matrixProduct(g, transposed(block.value));
+  Val ofScores = convert(widen(exponentials) * ((ofWeights - mean) * (inverse * scale)), dtype);
+  Val ofQueries = matrixProduct(ofScores, block.key), ofKeys = matrixProduct(transposed(ofScores), block.query);
+  // In `Half` the smaller gradient could vanish.
+  if (dtype == DType::Half)
+    return {ofQueries, ofKeys, matrixProduct(transposed(convert(widen(exponentials) * inverse, dtype)), g)};
+  return {ofQueries, ofKeys, matrixProduct(transposed(exponentials), convert(widen(g) * inverse, dtype))};
+}
+
+/// The same from weights that are computed again, with a row for each key, as two of the three products want them.
+static Vals gradientsFromFreshWeights(const QueryBlock &block, Val g, Val mean, Val logSumExp, double scale) {
+  Val scores = matrixProduct(block.key, transposed(block.query)) * scale;
+  Val weights = convert(
+      exp(block.hideLaterKeys(scores, -2, -1, Scalar::lowest(scores.dtype())) - transposed(logSumExp)), g.dtype());
+  Val ofValues = matrixProduct(weights, g);
+  Val ofWeights = matrixProduct(block.value, transposed(g));
+  Val ofScores = convert(widen(weights) * ((ofWeights - transposed(mean)) * scale), g.dtype());
+  Val ofKeys = matrixProduct(ofScores, block.query);
+  return {matrixProduct(transposed(ofScores), block.key), ofKeys, ofValues};
+}
+
+/// Whether the weights are so many that waiting in memory would cost them about as much as one more product.
+static bool recomputesWeights(ArrayRef<QueryBlock> blocks, Val query) {
+  constexpr double MinWeights = 2 << 20, MinKeysPerFeature = 4;
+  double weights = 0;
+  for (const QueryBlock &block : blocks)
+    weights += 1.0 * product(block.query.type().sizes().drop_back()) * block.key.extent(-2);
+  return weights >= std::max(MinWeights, MinKeysPerFeature * product(query.type().sizes()));
+}
+
 static Vals plainAttentionGradient(Val query, Val key, Val value, Val result, Val logSumExp, Val g, double scale,
                                    bool isCausal) {
   requirePlainOperands(query, key, value);
@@ -106,27 +150,21 @@ static Vals plainAttentionGradient(Val query, Val key, Val value, Val result, Va
     requireSameType(query, x);
     requireSizes(x, sizesWith(query, 3, value.size(3)));
   }
+  std::vector<QueryBlock> blocks = blocksOf(query, key, value, isCausal);
+  bool recomputes = recomputesWeights(blocks, query);
+  Val mean = sum(widen(g) * widen(result), {3}), ofKeys, ofValues;
   Vals ofQueries;
-  Val ofKeys, ofValues;
-  auto add = [&](Val &total, Val ofScores, Val factor) {
-    Val part = embed(matrixProduct(transpose(ofScores, -2, -1), factor), -2, 0, key.size(-2));
+  auto add = [&](Val &total, Val part) {
+    part = embed(part, -2, 0, key.size(-2));
     total = total ? total + part : part;
   };
-  for (const QueryBlock &block : blocksOf(query, key, value, isCausal)) {
-    auto own = [&](Val x) { return slice(x, -2, block.first.value_or(0), block.query.size(-2)); };
-    SoftmaxTerms terms = softmaxTerms(block.scores({}, scale), 3);
-    Val exponentials = convert(terms.exponentials, query.dtype()), inverse = terms.inverseTotal();
-    Val incoming = own(g), wide = widen(incoming);
-    Val mean = sum(wide * widen(own(result)), {3});
-    Val ofWeights = matrixProduct(incoming, transpose(block.value, -2, -1));
-    Val ofScores = convert(widen(exponentials) * ((ofWeights - mean) * (inverse * scale)), query.dtype());
-    ofQueries.push_back(convert(matrixProduct(ofScores, block.key), query.dtype()));
-    add(ofKeys, ofScores, block.query);
-    // In `Half` the smaller gradient could vanish.
-    if (query.dtype() == DType::Half)
-      add(ofValues, convert(widen(exponentials) * inverse, query.dtype()), incoming);
-    else
-      add(ofValues, exponentials, convert(wide * inverse, query.dtype()));
+  for (const QueryBlock &block : blocks) {
+    Vals parts = recomputes
+                     ? gradientsFromFreshWeights(block, block.own(g), block.own(mean), block.own(logSumExp), scale)
+                     : gradientsFromKeptWeights(block, block.own(g), block.own(mean), scale);
+    ofQueries.push_back(convert(parts[0], query.dtype()));
+    add(ofKeys, parts[1]);
+    add(ofValues, parts[2]);
   }
   return {concat(ofQueries, -2), convert(ofKeys, query.dtype()), convert(ofValues, query.dtype())};
 }
@@ -141,7 +179,7 @@ static Vals attentionGradients(const Vals &gs, const Vals &ys, Val query, Val ke
   QueryBlock whole{query, key, value, isCausal ? std::optional(0) : std::nullopt};
   Val ofScores = exp(whole.scores({}, scale) - ys[1]) * (gs[1] * scale);
   gradients[0] = convert(gradients[0] + matrixProduct(ofScores, widen(key)), query.dtype());
-  gradients[1] = convert(gradients[1] + matrixProduct(transpose(ofScores, -2, -1), widen(query)), key.dtype());
+  gradients[1] = convert(gradients[1] + matrixProduct(transposed(ofScores), widen(query)), key.dtype());
   return gradients;
 }
 
