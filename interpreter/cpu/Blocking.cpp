@@ -18,11 +18,7 @@ Blocking::Blocking(const Stage &stage)
   constexpr int64_t MaxRows = 512, MinRowsToBlock = 18;
 
   DType dtype = stage.accumulators[0].dtype;
-  for (int row : llvm::reverse(stage.rows)) {
-    if (source.variables & only(row))
-      break;
-    sharingRows *= stage.extent(row);
-  }
+  sharingRows = stage.sharingRows();
   rowBytes = stage.tileWidth() * byteSize(dtype);
   packedStrides.resize(stage.inner.size());
   int64_t bytes = rowBytes;

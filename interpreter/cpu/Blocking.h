@@ -25,7 +25,7 @@ struct Blocking {
   /// How often a tile multiplies in one block.
   int64_t steps;
   /// The rows in a sequence that use the same blocks.
-  int64_t sharingRows = 1;
+  int64_t sharingRows;
   /// The rows whose partial sums are kept from one block to the next; 0 if there is one block.
   int64_t maxRows;
   /// The bytes of a tile's row, in the scratch and in a packed block alike.

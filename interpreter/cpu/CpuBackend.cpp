@@ -9,7 +9,7 @@
 namespace gradus {
 
 GRADUS_FIELDS(Target, vectorBytes, vectorRegisters, hasBFloat16Dot, hasMatrixUnit, roundsToBFloat16, scalesByPowers,
-              threads)
+              threads, chunkBytes)
 GRADUS_FIELDS(Machine, target, cpu, features, hasDotInstruction, hasMatrixInstructions)
 GRADUS_FIELDS(Layout, strides, blockAxis, block, blockStride, offset, enclosingSpan)
 
@@ -91,14 +91,14 @@ private:
 } // namespace
 
 Expected<std::unique_ptr<Backend>> createCpuBackend(const BackendOptions &options) {
-  return createCpuBackend(options, {});
-}
-
-Expected<std::unique_ptr<Backend>> createCpuBackend(const BackendOptions &options, RegionMaker makeRegion) {
   Expected<Machine> machine = hostMachine(options.threads);
   if (!machine)
     return machine.takeError();
-  return std::make_unique<CpuBackend>(std::move(*machine), options, std::move(makeRegion));
+  return createCpuBackend(std::move(*machine), options, {});
+}
+
+std::unique_ptr<Backend> createCpuBackend(Machine machine, const BackendOptions &options, RegionMaker makeRegion) {
+  return std::make_unique<CpuBackend>(std::move(machine), options, std::move(makeRegion));
 }
 
 } // namespace gradus

@@ -31,7 +31,7 @@ KernelProfile describe(const Plan &plan, const Launch &launch) {
   return profile;
 }
 
-Address addressOf(const Buffer &buffer, int64_t offset = 0, int64_t parts = 1) {
+Address addressOf(const Buffer &buffer, int64_t offset = 0, int64_t parts = 1, int64_t pieces = 1) {
   auto number = static_cast<int32_t>(buffer.offset);
   switch (buffer.place) {
   case Buffer::Captured: return {Address::Captured, number, offset};
@@ -40,6 +40,7 @@ Address addressOf(const Buffer &buffer, int64_t offset = 0, int64_t parts = 1) {
   case Buffer::Share: return {Address::Share, 0, buffer.offset + offset, buffer.bytes / parts};
   case Buffer::Replica: return {Address::Share, 0, buffer.offset + offset};
   case Buffer::Chunk: return {Address::Chunk, 0, buffer.offset + offset, buffer.bytes / parts};
+  case Buffer::Piece: return {Address::Piece, 0, buffer.offset + offset, buffer.bytes / parts / pieces};
   }
   llvm_unreachable("every place is listed");
 }
@@ -58,6 +59,26 @@ runtime::Sort tabulateSort(const Stage &stage, TableWriter &tables) {
           .isDescending = stage.descending};
 }
 
+runtime::Call tabulateCall(const Plan &plan, int number, int64_t parts, int64_t pieces, TableWriter &tables,
+                           function_ref<int32_t(const Stage &)> numberOf) {
+  const Launch &launch = plan.launches[number];
+  const Stage &stage = launch.stage;
+  SmallVector<Address, 8> slots;
+  for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
+    slots.push_back(addressOf(plan.buffers[buffer], slot.offset * byteSize(slot.dtype), parts, pieces));
+  runtime::Call call{.launch = number,
+                     .slots = tables.add(slots),
+                     .unitsPerPiece = stage.sharedCount() / parts / pieces,
+                     .columnCount = stage.columnCount(),
+                     .columnStep = static_cast<int32_t>(stage.columnStep()),
+                     .hasRows = !stage.rows.empty()};
+  if (stage.kind == Stage::Sort)
+    call.sort = tables.add(ArrayRef(tabulateSort(stage, tables)));
+  else
+    call.kernel = launch.exchange < 0 ? numberOf(stage) : runtime::Call::Exchange;
+  return call;
+}
+
 } // namespace
 
 void formRegions(Graph &graph, const Target &target, StateLayouts &layouts) {
@@ -70,26 +91,16 @@ runtime::Region tabulate(const Plan &plan, TableWriter &tables, function_ref<int
   runtime::Region region{.localBytes = plan.localBytes, .threads = 1};
   std::vector<runtime::Group> groups;
   for (const Group &group : plan.groups) {
-    SmallVector<runtime::Call, 4> calls;
-    for (int number : group.launches) {
-      const Stage &stage = plan.launches[number].stage;
-      SmallVector<Address, 8> slots;
-      for (auto [slot, buffer] : llvm::zip(stage.slots, plan.launches[number].buffers))
-        slots.push_back(addressOf(plan.buffers[buffer], slot.offset * byteSize(slot.dtype), group.parts));
-      region.maxSlots = std::max<uint32_t>(region.maxSlots, slots.size());
-      runtime::Call call{.launch = number,
-                         .slots = tables.add(slots),
-                         .unitsPerPart = (stage.rows.empty() ? stage.columnCount() : stage.rowCount()) / group.parts,
-                         .columnCount = stage.columnCount(),
-                         .columnStep = static_cast<int32_t>(stage.columnStep()),
-                         .hasRows = !stage.rows.empty()};
-      if (stage.kind == Stage::Sort)
-        call.sort = tables.add(ArrayRef(tabulateSort(stage, tables)));
-      else
-        call.kernel = plan.launches[number].exchange < 0 ? numberOf(stage) : runtime::Call::Exchange;
-      calls.push_back(call);
+    SmallVector<runtime::Strip, 1> strips;
+    for (const Strip &strip : group.strips) {
+      SmallVector<runtime::Call, 4> calls;
+      for (int number : group.launchesOf(strip)) {
+        calls.push_back(tabulateCall(plan, number, group.parts, strip.pieces, tables, numberOf));
+        region.maxSlots = std::max<uint32_t>(region.maxSlots, calls.back().slots.size);
+      }
+      strips.push_back({tables.add(calls), strip.pieces, strip.step});
     }
-    groups.push_back({tables.add(calls), group.parts, group.chunk, group.rowThreads, group.columnThreads,
+    groups.push_back({tables.add(strips), group.parts, group.chunk, group.rowThreads, group.columnThreads,
                       group.needsBarrier, group.isGuarded, group.isReplicated});
     region.threads = std::max(region.threads, group.threads());
   }

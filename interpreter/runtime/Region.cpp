@@ -60,18 +60,20 @@ struct Worker {
   Stopwatch *stopwatch;
   std::byte **slots;
 
-  void call(const Call &call, const Group &group, unsigned thread, int64_t shareBegin, int64_t partBegin,
-            int64_t partEnd) const {
+  /// Where the thread's share, its chunk and its step begin, in the order of `Address::Place`.
+  using Starts = int64_t[3];
+
+  void call(const Call &call, const Group &group, unsigned thread, const Starts &starts, int64_t pieces) const {
     if (call.kernel == Call::Exchange)
       return frame.exchanger->perform(call.launch);
     std::byte *own = frame.scratch + thread * frame.scratchPerThread, **slot = slots;
-    for (const Address &address : frame.tables[call.slots]) {
-      // A kernel addresses a whole tensor, so its pointer is set back by the parts that the scratch does not hold.
-      int64_t absent = (address.place == Address::Chunk ? partBegin : shareBegin) * address.bytesPerPart;
-      *slot++ = address.place >= Address::Share ? own + (address.offset - absent) : locate(frame, address);
-    }
+    // A kernel addresses a whole tensor, so its pointer is set back by the parts that the scratch does not hold.
+    for (const Address &address : frame.tables[call.slots])
+      *slot++ = address.place < Address::Share
+                    ? locate(frame, address)
+                    : own + (address.offset - starts[address.place - Address::Share] * address.bytesPerPart);
     std::byte *scratch = own + region.localBytes;
-    int64_t begin = partBegin * call.unitsPerPart, end = partEnd * call.unitsPerPart;
+    int64_t begin = starts[2] * call.unitsPerPiece, end = begin + pieces * call.unitsPerPiece;
     if (call.sort.size)
       return runSort(frame.tables, frame.tables[call.sort][0], slots, begin, end, scratch);
     Kernel kernel = frame.kernels[call.kernel];
@@ -91,13 +93,16 @@ struct Worker {
     unsigned share = thread / group.columnThreads;
     int64_t begin = group.parts * share / group.rowThreads, end = group.parts * (share + 1) / group.rowThreads;
     for (int64_t part = begin; part < end; part += group.chunk)
-      for (const Call &next : frame.tables[group.calls]) {
-        if (stopwatch)
-          stopwatch->start(next.launch);
-        call(next, group, thread, begin, part, min(part + group.chunk, end));
-        if (stopwatch)
-          stopwatch->stop();
-      }
+      for (const Strip &strip : frame.tables[group.strips])
+        for (int64_t piece = part * strip.pieces, last = min(part + group.chunk, end) * strip.pieces; piece < last;
+             piece += strip.step)
+          for (const Call &next : frame.tables[strip.calls]) {
+            if (stopwatch)
+              stopwatch->start(next.launch);
+            call(next, group, thread, {begin, part, piece}, min(strip.step, last - piece));
+            if (stopwatch)
+              stopwatch->stop();
+          }
   }
 
   /// Runs the groups from `first` up to a barrier. Gives the one after that, or 0 at the end.

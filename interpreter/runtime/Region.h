@@ -9,11 +9,11 @@
 namespace gradus::runtime {
 
 struct Address {
-  enum Place : int32_t { Captured, Result, Arena, Share, Chunk };
+  enum Place : int32_t { Captured, Result, Arena, Share, Chunk, Piece };
   Place place;
   int32_t number; ///< Of a captured value or a result.
   int64_t offset;
-  int64_t bytesPerPart;
+  int64_t bytesPerPart; ///< Or for each piece, if that is the place.
 };
 
 struct Call {
@@ -23,15 +23,21 @@ struct Call {
   int32_t kernel;
   int32_t launch;
   List<Address> slots;
-  List<Sort> sort;      ///< One, in place of the kernel, or none.
-  int64_t unitsPerPart; ///< Rows, or columns if there are no rows.
+  List<Sort> sort;       ///< One, in place of the kernel, or none.
+  int64_t unitsPerPiece; ///< Rows, or columns if there are no rows.
   int64_t columnCount;
   int32_t columnStep;
   int32_t hasRows;
 };
 
-struct Group {
+struct Strip {
   List<Call> calls;
+  int64_t pieces;
+  int64_t step;
+};
+
+struct Group {
+  List<Strip> strips;
   int64_t parts;
   int64_t chunk;
   uint32_t rowThreads;

@@ -217,22 +217,34 @@ bool tryTile(Stage &stage, const Target &target) {
   return true;
 }
 
-void findRowLocalSlots(Stage &stage) {
-  int leading = stage.leading();
-  for (Slot &slot : stage.slots)
-    slot.isRowLocal = leading >= 0 && slot.value;
-  auto visit = [&](Slot &slot, Index index, Interval overshoot) {
-    int64_t share = index.factorOf(leading);
-    index.drop(leading);
+/// Goes through the shared variables for as long as each cuts the slot's shares into equal ones. `load` may be null.
+int64_t localPartsOf(const Stage &stage, const Slot &slot, Index index, const Expr *load) {
+  int64_t parts = 1;
+  Interval overshoot = load ? load->overshoot : Interval();
+  for (int variable : stage.shared()) {
+    int64_t share = index.factorOf(variable), finer = parts * stage.extent(variable);
+    index.drop(variable);
+    overshoot = load && load->straying & only(variable) ? Interval() : overshoot;
     Interval rest = stage.rangeOf(index + slot.offset);
-    slot.isRowLocal = slot.isRowLocal && llvm::checkedMul(share, stage.extent(leading)) == slot.span &&
-                      rest.low + overshoot.low >= 0 && rest.high - overshoot.high < share;
+    if (llvm::checkedMul(share, finer) != slot.span || rest.low + overshoot.low < 0 ||
+        rest.high - overshoot.high >= share)
+      break;
+    parts = finer;
+  }
+  return parts;
+}
+
+void findLocalParts(Stage &stage) {
+  for (Slot &slot : stage.slots)
+    slot.localParts = slot.value ? stage.sharedCount() : 1;
+  auto visit = [&](Slot &slot, const Index &index, const Expr *load) {
+    slot.localParts = std::min(slot.localParts, localPartsOf(stage, slot, index, load));
   };
   for (const Expr &expr : stage.exprs)
     if (expr.kind == Expr::Load)
-      visit(stage.slots[expr.source], expr.index, expr.straying & only(leading) ? Interval() : expr.overshoot);
+      visit(stage.slots[expr.source], expr.index, &expr);
   for (const Store &store : stage.stores)
-    visit(stage.slots[store.slot], store.index, {});
+    visit(stage.slots[store.slot], store.index, nullptr);
 }
 
 } // namespace
@@ -242,7 +254,7 @@ void arrange(Stage &stage, const Target &target) {
     stage.cycles = 8.0 * stage.rowCount() * stage.extent(stage.inner) * llvm::Log2_64(stage.extent(stage.inner));
   else if (!tryTile(stage, target) && !tryTranspose(stage, target))
     chooseVector(stage, target);
-  findRowLocalSlots(stage);
+  findLocalParts(stage);
 }
 
 } // namespace gradus

@@ -2,6 +2,7 @@
 
 #include "passes/kernels/Allocate.h"
 #include "passes/kernels/Arrange.h"
+#include "passes/kernels/Chunks.h"
 #include "passes/kernels/Fuse.h"
 #include "passes/kernels/Lower.h"
 #include "passes/kernels/Messages.h"
@@ -56,6 +57,7 @@ public:
       for (const Slot &slot : launch.stage.slots)
         launch.buffers.push_back(slot.value ? plan.bufferOf[slot.value] : reports[launch.kernel]);
     schedule(plan, order, target.threads);
+    chooseChunks(plan, target.chunkBytes);
     allocate(plan);
     chooseStreams(plan);
     messages.appendToArena();

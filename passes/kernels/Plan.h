@@ -12,6 +12,7 @@ struct Buffer {
     Arena,
     Share,   ///< Each thread's scratch, which holds that thread's parts.
     Chunk,   ///< The same, for only the parts that the thread is working on.
+    Piece,   ///< The same, for only the pieces of one step of a strip.
     Replica, ///< Each thread's scratch, which holds all of it.
   };
   Place place = Arena;
@@ -21,6 +22,9 @@ struct Buffer {
   bool isInMessage = false;
   /// What it takes of the arena, or of each thread's scratch.
   int64_t heldBytes = 0;
+
+  /// Whether its memory is used again for each chunk, or sooner.
+  bool isFleeting() const { return place == Chunk || place == Piece; }
 };
 
 struct Launch {
@@ -36,6 +40,15 @@ struct Launch {
   bool isIdle() const { return stage.isPlainCopy() && buffers[0] == buffers[1]; }
 };
 
+/// Launches in a row that pass on more than the cache holds, even for one part. They cut each part into `pieces`, and
+/// all run on `step` of those before they take the next. With one piece, a step is the group's chunk.
+struct Strip {
+  size_t first = 0;
+  size_t count = 0;
+  int64_t pieces = 1;
+  int64_t step = 1;
+};
+
 /// Launches that share out their work alike. The rows of each (its columns, if it has no rows) are cut into `parts`
 /// equal parts. A thread takes a range of parts, and runs all the launches on `chunk` parts before it goes to the next,
 /// so that what one launch writes is still in the cache for the next, and no thread waits for another.
@@ -43,24 +56,25 @@ struct Group {
   SmallVector<int> launches;
   int64_t parts = 1;
   int64_t chunk = 1;
+  /// They cover the launches, in order.
+  SmallVector<Strip, 1> strips;
   /// The threads form a grid of this size, and those beyond it rest.
   unsigned rowThreads = 1;
   unsigned columnThreads = 1;
-  /// Whether parts are whole values of the launches' leading variables, and so equal shares of row-local buffers.
-  bool isAligned = true;
+
   bool needsBarrier = false;
   /// The first to change the state: it and all after it are skipped if a check has failed.
   bool isGuarded = false;
   /// Each of the `columnThreads` takes all the columns.
   bool isReplicated = false;
 
+  ArrayRef<int> launchesOf(const Strip &strip) const { return ArrayRef(launches).slice(strip.first, strip.count); }
   unsigned threads() const { return rowThreads * columnThreads; }
   /// The most parts that one thread takes.
   int64_t share() const { return (parts + rowThreads - 1) / rowThreads; }
   /// Whether each thread has the same piece of a row-local buffer in both groups, and no other thread has it.
   bool sharesAlike(const Group &other) const {
-    return isAligned && other.isAligned && columnThreads == 1 && other.columnThreads == 1 &&
-           rowThreads == other.rowThreads &&
+    return columnThreads == 1 && other.columnThreads == 1 && rowThreads == other.rowThreads &&
            (parts == other.parts || (parts % rowThreads == 0 && other.parts % rowThreads == 0));
   }
 };

@@ -23,6 +23,21 @@ static void spreadOverCacheSets(Value &value, int64_t stride) {
   setStrides(value, strides);
 }
 
+/// A product's result lies as its first operand does. But a batch of large matrices, such as attention's scores, lies
+/// one after the other, so that each can be made and used while it is in the cache.
+static Ints orderOfResult(ArrayRef<int64_t> sizes, const ProductOperand &left, const ProductOperand &right) {
+  Ints guide = left.strides;
+  for (auto [stride, size] : llvm::zip(guide, left.sizes))
+    stride = size > 1 ? stride : 0;
+  Ints order = orderOf(sizes, guide);
+  auto isShared = [&](int64_t axis) { return left.sizes[axis] == sizes[axis] && right.sizes[axis] == sizes[axis]; };
+  int64_t elements = product(sizes);
+  if (elements > std::max(product(left.sizes), product(right.sizes)) && isShared(0) &&
+      elements / sizes[0] * sizeof(float) > ChunkBytes)
+    std::ranges::stable_partition(order, isShared);
+  return order;
+}
+
 ProductOperand ProductLayouts::describe(Value &operand) {
   const Value &base = baseOf(operand);
   ProductOperand description{operand.type.sizes(), known.strides(operand), !base.node(), known.isOpen(operand)};
@@ -116,10 +131,7 @@ Val ProductLayouts::orientProduct(Val result) {
   int64_t wanted = demand ? innermostAxis(sizes, demand->strides) : -1;
   int64_t vectorAxis = chooseVectorAxis(*result.value()->node(), left, right, wanted, target);
 
-  Ints guide = demand ? demand->strides : left.strides;
-  for (auto [stride, size] : llvm::zip(guide, left.sizes))
-    stride = size > 1 || demand ? stride : 0;
-  Ints order = withInnermost(orderOf(sizes, guide), vectorAxis);
+  Ints order = withInnermost(demand ? orderOf(sizes, demand->strides) : orderOfResult(sizes, left, right), vectorAxis);
   if (vectorAxis >= 0 && right.sizes[vectorAxis] == 1) {
     std::swap(a, b);
     std::swap(left, right);

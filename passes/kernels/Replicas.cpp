@@ -38,7 +38,7 @@ void replicateCheapMaps(Plan &plan, llvm::MutableArrayRef<Group> alone) {
     }
     if (!isPossible || !isUseful)
       continue;
-    group = {.columnThreads = threads, .isAligned = false, .isReplicated = true};
+    group = {.columnThreads = threads, .isReplicated = true};
     for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
       if (slot.isWritten)
         plan.buffers[buffer].place = Buffer::Replica;

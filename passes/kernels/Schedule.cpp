@@ -11,42 +11,14 @@
 namespace gradus {
 namespace {
 
-/// What a chunk may touch of the buffers that are cut into parts: a quarter or so of a second-level cache.
-constexpr int64_t ChunkBytes = 256 << 10;
-/// The rows over which a product spreads the cost of reading or packing its other operand.
-constexpr int64_t MinProductRows = 128;
-
 double balance(int64_t parts, unsigned threads) { return 1.0 * parts / llvm::alignTo(parts, threads); }
-
-const Slot &factorOf(const Stage &product) {
-  return product.slots[product.loadUnder(product.accumulators[0].factor)->source];
-}
-
-int64_t rowLocalBytes(const Stage &stage) {
-  // A part of a concatenation touches only some of its slot.
-  double points = 1.0 * stage.rowCount() * stage.extent(stage.unrolled) * stage.extent(stage.inner) *
-                  stage.extent(stage.panels) * (stage.hasColumns() ? stage.extent(stage.vector) : 1);
-  int64_t bytes = 0;
-  for (const Slot &slot : stage.slots)
-    bytes += slot.isRowLocal ? static_cast<int64_t>(std::min<double>(slot.span, points)) * byteSize(slot.dtype) : 0;
-  return bytes;
-}
-
-/// The fewest of so many parts that are worth a call.
-int64_t leastChunk(const Stage &stage, int64_t parts) {
-  if (stage.leading() >= 0 && (stage.rows.empty() || stage.transposed == stage.leading()))
-    return llvm::divideCeil(4 * stage.lanes * parts, stage.extent(stage.leading()));
-  if (!stage.tile || stage.rows.empty() || factorOf(stage).isRowLocal)
-    return 1;
-  return llvm::divideCeil((factorOf(stage).bytes() > ChunkBytes ? 4 : 1) * MinProductRows * parts, stage.rowCount());
-}
 
 /// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
 bool prefersColumns(const Stage &stage, int readersOfFactor) {
   if (!stage.tile)
     return false;
-  const Slot &term = stage.slots[stage.exprs[stage.accumulators[0].term].source];
-  const Slot &factor = factorOf(stage);
+  const Slot &term = stage.termSlot();
+  const Slot &factor = stage.factorSlot();
   const Index &stored = stage.stores[0].index;
   if (!stage.panels.empty() && stored.factorOf(stage.panels[0]) > stored.factorOf(stage.rows[0]))
     return true;
@@ -54,13 +26,13 @@ bool prefersColumns(const Stage &stage, int readersOfFactor) {
   constexpr int64_t MaxResidentBytes = 3 * ChunkBytes, MinRows = 8;
   if (readersOfFactor > 2 && factor.bytes() <= MaxResidentBytes && stage.rowCount() >= MinRows)
     return false;
-  return !factor.isRowLocal && factor.bytes() > std::max(term.bytes(), ChunkBytes / 4);
+  return !factor.isRowLocal() && factor.bytes() > std::max(term.bytes(), ChunkBytes / 4);
 }
 
 /// The best way for a stage to run alone.
 Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
   unsigned threads = stage.usefulThreads(available);
-  if (stage.leading() < 0)
+  if (stage.shared().empty())
     return {};
   if (stage.rows.empty())
     return {.parts = stage.columnCount(),
@@ -78,10 +50,11 @@ Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
       best = {.parts = stage.rowCount(), .rowThreads = down, .columnThreads = across};
     }
   }
-  int64_t leading = stage.extent(stage.leading());
-  if (balance(leading, best.rowThreads) >= 0.9 * balance(best.parts, best.rowThreads))
-    best.parts = leading;
-  best.isAligned = best.parts == leading;
+  // The coarsest parts that keep the threads busy have the most buffers to themselves.
+  best.parts = 1;
+  for (int row : stage.rows)
+    if (best.parts == 1 || balance(best.parts, best.rowThreads) < 0.9 * balance(stage.rowCount(), best.rowThreads))
+      best.parts *= stage.extent(row);
   return best;
 }
 
@@ -91,9 +64,10 @@ public:
     llvm::DenseMap<const Value *, int> readers;
     for (const Launch &launch : plan.launches)
       if (launch.stage.tile && launch.stage.kind != Stage::Pack)
-        ++readers[factorOf(launch.stage).value];
+        ++readers[launch.stage.factorSlot().value];
     for (const Launch &launch : plan.launches)
-      alone.push_back(partition(launch.stage, threads, launch.stage.tile ? readers[factorOf(launch.stage).value] : 0));
+      alone.push_back(
+          partition(launch.stage, threads, launch.stage.tile ? readers[launch.stage.factorSlot().value] : 0));
     replicateCheapMaps(plan, alone);
     usersLeft.resize(plan.buffers.size());
     for (const Launch &launch : plan.launches)
@@ -122,15 +96,14 @@ public:
         if (--waiting[follower] == 0)
           release(follower);
     }
-    for (Group &group : plan.groups)
-      group.chunk = chunkOf(group);
   }
 
 private:
   struct Access {
     int group;
     bool isWritten;
-    bool isRowLocal;
+    int64_t localParts;
+
     bool operator==(const Access &) const = default;
   };
 
@@ -141,7 +114,10 @@ private:
     while (!urgent.empty())
       if (int launch = urgent.pop_back_val(); ready.contains(launch) && join(launch))
         return launch;
-    auto window = llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead));
+    // What starts a long chain waits for its turn, or an earlier launch would fall due in the middle of that.
+    auto window =
+        llvm::make_filter_range(llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead)),
+                                [&](int launch) { return launch == *ready.begin() || !makesLargeMatrices(launch); });
     for (int launch : window)
       if (join(launch))
         return launch;
@@ -168,6 +144,14 @@ private:
     return parts.has_value();
   }
 
+  /// Whether it makes a batch of matrices that the cache cannot hold, such as attention's scores.
+  bool makesLargeMatrices(int launch) const {
+    const Stage &stage = plan.launches[launch].stage;
+    return stage.tile && stage.isBatched() &&
+           stage.slots[stage.stores[0].slot].bytes() / stage.extent(stage.rows[0]) > ChunkBytes &&
+           stage.extent(stage.inner) < stage.extent(stage.vector);
+  }
+
   /// Whether it is the last to read far more than it writes, as the search for a maximum's place is.
   bool savesMemory(int launch) const {
     double written = 0, freed = 0;
@@ -184,7 +168,7 @@ private:
     ArrayRef<int> followers = order.after(launch);
     return followers.size() == 1 && waiting[followers[0]] > 1 &&
            llvm::any_of(plan.launches[launch].stage.slots, [](const Slot &slot) {
-             return slot.isWritten && slot.isRowLocal && slot.bytes() >= ChunkBytes;
+             return slot.isWritten && slot.isRowLocal() && slot.bytes() >= ChunkBytes;
            });
   }
 
@@ -198,8 +182,8 @@ private:
   void note(SmallVector<Access> &list, Access access) const {
     auto traitsOf = [&](const Access &entry) {
       const Group &group = plan.groups[entry.group];
-      return std::tuple(entry.isWritten, entry.isRowLocal, group.parts, group.rowThreads, group.columnThreads,
-                        group.isAligned);
+      return std::tuple(entry.isWritten, entry.localParts % group.parts == 0, group.parts, group.rowThreads,
+                        group.columnThreads);
     };
     while (!list.empty() && list.back().group != access.group &&
            llvm::is_contained(llvm::map_range(llvm::drop_end(list), traitsOf), traitsOf(list.back())))
@@ -210,11 +194,11 @@ private:
 
   int record(int launch) {
     const Launch &placed = plan.launches[launch];
-    mostLocalBytes = std::max(plan.groups.back().launches.empty() ? 0 : mostLocalBytes, rowLocalBytes(placed.stage));
+
     plan.groups.back().launches.push_back(launch);
     for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
       if (plan.buffers[buffer].place != Buffer::Replica)
-        note(accesses[buffer], {static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.isRowLocal});
+        note(accesses[buffer], {static_cast<int>(plan.groups.size()) - 1, slot.isWritten, slot.localParts});
     hasPendingCheck |= placed.stage.kind == Stage::Check;
     isStateChanged |= changesState(launch);
     return launch;
@@ -230,12 +214,10 @@ private:
       for (Access earlier : found == accesses.end() ? ArrayRef<Access>() : found->second) {
         if (!slot.isWritten && !earlier.isWritten)
           continue;
-        const Group &other = plan.groups[earlier.group];
-        bool areLocal = slot.isRowLocal && earlier.isRowLocal;
-        bool isSafe = earlier.group == index
-                          ? areLocal || group.parts == 1
-                          : (areLocal && group.sharesAlike(other)) || group.threads() * other.threads() == 1;
-        if (!isSafe)
+        bool isOwn = earlier.group == index;
+        const Group &other = isOwn ? group : plan.groups[earlier.group];
+        bool areLocal = slot.isLocalIn(group.parts) && earlier.localParts % other.parts == 0;
+        if (!(isOwn ? areLocal : (areLocal && group.sharesAlike(other)) || group.threads() * other.threads() == 1))
           return true;
       }
     }
@@ -248,32 +230,33 @@ private:
       return std::nullopt;
     const Group &last = plan.groups.back(), &own = alone[launch];
     const Stage &stage = plan.launches[launch].stage, &first = plan.launches[last.launches[0]].stage;
-    if (stage.leading() < 0 || first.leading() < 0 || first.kind == Stage::Pack || !last.isAligned ||
-        last.columnThreads > 1 || own.columnThreads > 1 || own.rowThreads > last.rowThreads ||
-        !(sharesRows(launch) || leadsBackToRows(launch)))
+    if (stage.shared().empty() || first.shared().empty() || first.kind == Stage::Pack || last.columnThreads > 1 ||
+        own.columnThreads > 1 || own.rowThreads > last.rowThreads || !(sharesRows(launch) || leadsBackToRows(launch)))
       return std::nullopt;
-    Group joined{.parts = std::gcd(last.parts, stage.extent(stage.leading())), .rowThreads = last.rowThreads};
+    for (ArrayRef<int> variables : {stage.shared().take_front(), stage.shared()})
+      if (int64_t parts = std::gcd(last.parts, stage.extent(variables)); canJoinWith(launch, parts))
+        return parts;
+    return std::nullopt;
+  }
+
+  bool canJoinWith(int launch, int64_t parts) const {
+    const Group &last = plan.groups.back(), &own = alone[launch];
+    Group joined{.parts = parts, .rowThreads = last.rowThreads};
+
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
     bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
-    // Nor may fewer parts, or a launch that needs many at once, drive the others out of the cache.
-    double partBytes = 1.0 * mostLocalBytes / joined.parts;
-    int64_t least = std::min(leastChunk(stage, joined.parts), joined.share());
-    bool isTooCoarse =
-        (joined.parts < last.parts && partBytes > 3 * ChunkBytes) || (least > 1 && least * partBytes > 16 * ChunkBytes);
-    if (!keepsShares || isTooCoarse ||
-        balance(joined.parts, last.rowThreads) * last.rowThreads <
-            0.9 * balance(own.parts, own.rowThreads) * own.rowThreads ||
-        conflicts(launch, joined, plan.groups.size() - 1))
-      return std::nullopt;
-    return joined.parts;
+    return keepsShares &&
+           balance(joined.parts, last.rowThreads) * last.rowThreads >=
+               0.9 * balance(own.parts, own.rowThreads) * own.rowThreads &&
+           !conflicts(launch, joined, plan.groups.size() - 1);
   }
 
   /// Joining gains something only if the launch goes over rows that the last group has just touched.
   bool sharesRows(int launch) const {
     const Launch &next = plan.launches[launch];
     for (auto [slot, buffer] : llvm::zip(next.stage.slots, next.buffers))
-      if (auto found = accesses.find(buffer); slot.isRowLocal && found != accesses.end())
-        if (found->second.back().group + 1 == plan.groups.size() && found->second.back().isRowLocal)
+      if (auto found = accesses.find(buffer); slot.isRowLocal() && found != accesses.end())
+        if (found->second.back().group + 1 == plan.groups.size() && found->second.back().localParts > 1)
           return true;
     return false;
   }
@@ -282,29 +265,6 @@ private:
   bool leadsBackToRows(int launch) const {
     ArrayRef<int> followers = order.after(launch);
     return !plan.launches[launch].stage.tile && followers.size() == 1 && sharesRows(followers[0]);
-  }
-
-  int64_t chunkOf(const Group &group) const {
-    int64_t share = group.share(), most = share, least = 1;
-    // Without a product, a chunk can be small enough for the first-level cache, and for the processor to fetch the next
-    // one while it works on this.
-    bool hasProduct =
-        llvm::any_of(group.launches, [&](int launch) { return plan.launches[launch].stage.tile.has_value(); });
-    int64_t chunkBytes = hasProduct ? ChunkBytes : ChunkBytes / 16;
-    for (int launch : group.launches) {
-      const Stage &stage = plan.launches[launch].stage;
-      int64_t streamed = rowLocalBytes(stage);
-      if (stage.tile && stage.kind != Stage::Pack && group.launches.size() == 1) {
-        // Alone, a product is cut only so that its first operand stays in the cache from one panel to the next.
-        bool isReread = stage.columnCount() > group.columnThreads;
-        streamed = isReread ? stage.slots[stage.exprs[stage.accumulators[0].term].source].bytes() : 0;
-      } else if (group.launches.size() == 1) {
-        streamed = 0;
-      }
-      most = std::min(most, chunkBytes / std::max<int64_t>(streamed / group.parts, 1));
-      least = std::max(least, leastChunk(stage, group.parts));
-    }
-    return llvm::divideCeil(share, llvm::divideCeil(share, std::max(most, least)));
   }
 
   Plan &plan;
@@ -319,8 +279,7 @@ private:
   std::vector<int> usersLeft;
   /// Those that have just become ready, and are tried first however late they come in the graph.
   SmallVector<int> urgent;
-  /// The most row-local bytes that one launch of the last group touches.
-  int64_t mostLocalBytes = 0;
+
   bool hasPendingCheck = false;
   bool isStateChanged = false;
 };

@@ -35,7 +35,7 @@ Stage packingOf(const Stage &product) {
     if (atom.kind == Atom::Variable)
       pack.atoms.push_back(llvm::is_contained(product.rows, static_cast<int>(number)) ? Atom() : atom);
   pack.slots.push_back(product.slots[sourceOf(product).source]);
-  pack.slots[0].isRowLocal = false;
+  pack.slots[0].localParts = 1;
   for (auto [isNeeded, expr] : llvm::zip(product.cone({product.accumulators[0].factor}), product.exprs))
     if (isNeeded) {
       Expr &copy = pack.exprs.emplace_back(expr);

@@ -2,6 +2,7 @@
 
 #include "ir/Primitives.h"
 #include "passes/kernels/Strides.h"
+#include "passes/kernels/Target.h"
 
 namespace gradus {
 
@@ -62,8 +63,13 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
       operands < MinElements || node.inputs().back()->type.sizes()[axis] != sizes[axis])
     return 1;
   int64_t most = std::min({MaxParts, terms / minTermsInPart, operands / results / OperandsPerPartial});
-  // The parts must divide the axis, and share out evenly.
   int64_t units = sizes[axis] / granule;
+  // Large images are a part each, which is summed while the kernels before have left it in the cache.
+  constexpr int64_t OperandsPerImageResult = 5;
+  if (operands / units * sizeof(float) >= ChunkBytes && operands / results / units >= OperandsPerImageResult &&
+      2 * terms / units >= minTermsInPart && keepsStrides(node, axis, units))
+    return units;
+  // The parts must divide the axis, and share out evenly.
   for (int64_t parts = most; parts > 1; --parts)
     if (units % parts == 0 && (parts % 2 == 0 || (units % 2 && parts >= 5)) && keepsStrides(node, axis, parts))
       return parts;

@@ -113,6 +113,16 @@ bool Stage::fillsGaps(int variable) const {
          });
 }
 
+int64_t Stage::sharingRows() const {
+  int64_t count = 1;
+  for (int row : llvm::reverse(rows)) {
+    if (exprs[accumulators[0].factor].variables & only(row))
+      break;
+    count *= extent(row);
+  }
+  return count;
+}
+
 int64_t Stage::packedRows(int variable, int64_t count) const {
   return variable == tile->paired ? llvm::alignTo(count, tile->pairedMultiple) / 2 : count;
 }

@@ -91,8 +91,9 @@ struct Slot {
   /// Added to the pointer, so that stages that differ only in where they start are the same code.
   int64_t offset = 0;
   bool isWritten = false;
-  /// Each value of the leading variable touches only its own equal share of the span.
-  bool isRowLocal = false;
+  /// The most equal parts of the rows (of the columns, if there are no rows) that each touch only their own equal share
+  /// of the span.
+  int64_t localParts = 1;
 
   /// How far ahead of its use the stage asks for the slot, from front to back; 0 if it does not.
   int64_t readAhead = 0;
@@ -101,6 +102,8 @@ struct Slot {
   bool bypassesCache = false;
 
   int64_t bytes() const { return span * byteSize(dtype); }
+  bool isRowLocal() const { return localParts > 1; }
+  bool isLocalIn(int64_t parts) const { return localParts % parts == 0; }
   /// Too large to expect in a core's own cache, and so worth prefetching.
   bool isLarge() const { return bytes() >= 128 << 10; }
   /// Too large to stay in that cache even if nothing else were there.
@@ -222,6 +225,13 @@ struct Stage {
   bool interleaves() const { return unrolled.size() == 1 && fillsGaps(unrolled[0]); }
 
   bool hasColumns() const { return vector >= 0 && !llvm::is_contained(inner, vector); }
+  /// What a tiled product's operands are loaded from.
+  const Slot &termSlot() const { return slots[exprs[accumulators[0].term].source]; }
+  const Slot &factorSlot() const { return slots[loadUnder(accumulators[0].factor)->source]; }
+  /// Whether each value of its first row variable has a second operand of its own.
+  bool isBatched() const { return !rows.empty() && exprs[accumulators[0].factor].variables & only(rows[0]); }
+  /// The rows in a sequence for which the second operand is the same.
+  int64_t sharingRows() const;
   int64_t tileWidth() const { return tile->vectors * lanes; }
   /// The rows of a packed block that `count` values of an inner variable take.
   int64_t packedRows(int variable, int64_t count) const;
@@ -230,8 +240,9 @@ struct Stage {
   /// Where there are rows, a range of columns starts at a multiple of this.
   int64_t columnStep() const { return tile || !hasColumns() ? 1 : hasOwners ? columnCount() : lanes; }
   unsigned usefulThreads(unsigned available) const;
-  /// The outermost variable, by which stages share out their work alike; -1 if there is none.
-  int leading() const { return !rows.empty() ? rows.front() : hasColumns() ? vector : -1; }
+  /// The variables by which stages share out their work alike: the rows, or else the columns.
+  ArrayRef<int> shared() const { return rows.empty() && hasColumns() ? ArrayRef(vector) : ArrayRef(rows); }
+  int64_t sharedCount() const { return rows.empty() ? columnCount() : rowCount(); }
 };
 
 StringRef nameOf(Stage::Kind kind);

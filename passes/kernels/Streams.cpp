@@ -30,7 +30,7 @@ int64_t bytesInUse(const Stage &stage, int slot) {
 }
 
 bool isStream(const Slot &slot, const Buffer &buffer) {
-  return slot.isRowLocal && !slot.bypassesCache && slot.isHuge() && buffer.place != Buffer::Chunk;
+  return slot.isRowLocal() && !slot.bypassesCache && slot.isHuge() && !buffer.isFleeting();
 }
 
 bool canReadAhead(const Stage &stage) {
@@ -49,7 +49,7 @@ void bypassCaches(Plan &plan, const Group &group) {
       continue;
     for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers))
       slot.bypassesCache = slot.isWritten && slot.bytes() >= MinBypassingBytes && uses[buffer] == 1 &&
-                           plan.buffers[buffer].place != Buffer::Chunk && !plan.buffers[buffer].isInMessage;
+                           !plan.buffers[buffer].isFleeting() && !plan.buffers[buffer].isInMessage;
   }
 }
 
@@ -72,7 +72,7 @@ void claimState(Plan &plan, Launch &launch) {
   if (stage.kind != Stage::Map || !stage.hasColumns() || stage.transposed >= 0)
     return;
   for (auto [slot, buffer] : llvm::zip(stage.slots, launch.buffers))
-    if (slot.isWritten && slot.isRowLocal && slot.bytes() >= MinBytes && !slot.bypassesCache &&
+    if (slot.isWritten && slot.isRowLocal() && slot.bytes() >= MinBytes && !slot.bypassesCache &&
         plan.buffers[buffer].place == Buffer::Captured)
       slot.readAhead = Lead;
 }

@@ -5,6 +5,8 @@
 namespace gradus {
 
 inline constexpr int64_t MatrixRows = 16;
+/// What a kernel may touch and still leave in the cache for the next: a quarter or so of a second-level cache.
+inline constexpr int64_t ChunkBytes = 256 << 10;
 
 /// What the kernel passes need to know of a processor. The defaults describe AVX2.
 struct Target {
@@ -19,6 +21,8 @@ struct Target {
   /// One instruction multiplies 16 floats by powers of two.
   bool scalesByPowers = false;
   unsigned threads = 1;
+  /// Decides only how the work is cut up, and so changes no result.
+  int64_t chunkBytes = ChunkBytes;
 
   int64_t lanes(DType dtype = DType::Float) const { return vectorBytes / byteSize(computeType(dtype)); }
   bool hasMaskRegisters() const { return vectorBytes >= 64; }

@@ -114,7 +114,7 @@ int64_t choosePoints(const Correlation &c, double speed, const Target &target) {
   return best;
 }
 
-/// Transformed images have the axes [part of the batch, point, tile, channel].
+/// Transformed images have the axes [band of a part of the batch, point, tile, channel].
 class Tiling {
 public:
   Tiling(const Correlation &correlation, int64_t points, const Target &target)
@@ -126,6 +126,12 @@ public:
     // Where the batch has no such parts, smaller ones still keep each image with its thread.
     if (parts == 1 && c.tilesInImage(side) >= tiles / 2)
       parts = c.batch;
+    double imageBytes =
+        std::pow(points, c.rank()) * c.tilesInImage(side) * c.groups * (c.channels + c.filters) * sizeof(float);
+    for (int64_t count = 2; parts == c.batch && imageBytes / bands > ChunkBytes &&
+                            count <= std::min(tilesAlong(0), c.tilesInImage(side) / tiles);
+         ++count)
+      bands = tilesAlong(0) % count ? bands : count;
     int64_t width = target.tileVectors() * target.lanes();
     panels = c.groups > 1 ? c.groups : c.filters % width ? 1 : c.filters / width;
   }
@@ -143,9 +149,10 @@ public:
 
   /// The gradient of `correlate`'s weight, from that of its result.
   Val weightGradient(Val x, Val g, ArrayRef<int64_t> padding, bool flips) const {
-    Val sums = contract(unsqueeze(inGroups(adjacentTiles(g)), 5), unsqueeze(inGroups(overlappingTiles(x, padding)), 4),
-                        {0, 2});
-    Val taps = transform(splitAxis(mergeAxes(squeeze(sums, {0, 2}), 1, 3), 0, Dims(c.rank(), points)),
+    auto inBands = [&](Val tiles) { return splitAxis(inGroups(tiles), 0, {parts, bands}); };
+    Val sums = contract(unsqueeze(inBands(adjacentTiles(g)), 6), unsqueeze(inBands(overlappingTiles(x, padding)), 5),
+                        {0, 1, 3});
+    Val taps = transform(splitAxis(mergeAxes(squeeze(sums, {0, 1, 3}), 1, 3), 0, Dims(c.rank(), points)),
                          transposed(tapMatrix(flips)), range(c.rank()), Noise);
     return moveAxis(moveAxis(taps, -1, 0), -1, 0);
   }
@@ -169,12 +176,13 @@ private:
     x = splitAxis(x, 0, {parts, c.batch / parts});
     for (int64_t axis : range(c.rank()))
       x = window(x, 3 + axis, length, side);
-    Ints order = {0};
-    llvm::append_range(order, axesBetween(3 + c.rank(), x.rank()));
+    x = splitAxis(x, 3, {bands, tilesAlong(0) / bands});
+    Ints order = {0, 3};
+    llvm::append_range(order, axesBetween(4 + c.rank(), x.rank()));
     order.push_back(1);
-    llvm::append_range(order, axesBetween(3, 3 + c.rank()));
+    llvm::append_range(order, axesBetween(4, 4 + c.rank()));
     order.push_back(2);
-    Val evaluated = transform(permute(x, order), matrix, axesBetween(1, 1 + c.rank()));
+    Val evaluated = mergeAxes(transform(permute(x, order), matrix, axesBetween(2, 2 + c.rank())), 0, 2);
     return mergeAxes(mergeAxes(evaluated, 1, 1 + c.rank()), 2, 3 + c.rank());
   }
 
@@ -185,12 +193,12 @@ private:
 
   /// The inverse of `adjacentTiles`, but for the matrix.
   Val assemble(Val sums) const {
-    Dims sizes = {parts}, image = {c.batch};
+    Dims sizes = {parts * bands}, image = {c.batch};
     sizes.append(c.rank(), points);
     sizes.push_back(c.batch / parts);
     Ints order = {0, 1 + c.rank()}, axes;
     for (int64_t axis : range(c.rank())) {
-      sizes.push_back(tilesAlong(axis));
+      sizes.push_back(tilesAlong(axis) / (axis ? 1 : bands));
       image.push_back(tilesAlong(axis) * side);
       order.append({2 + c.rank() + axis, 1 + axis});
       axes.push_back(order.size() - 1);
@@ -209,6 +217,8 @@ private:
   int64_t points, side;
   Interpolation interpolation;
   int64_t parts;
+  /// Those that an image is cut into along its first axis, where even one image is too large a part.
+  int64_t bands = 1;
   /// Each group is one, if there are several.
   int64_t panels;
 };

@@ -238,11 +238,14 @@ bool allowForWinograd(Judge &judge, const Job &job, const Target &target) {
 
 std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads, const std::function<void(Plan &)> &visit) {
   ScopedVariable variable("GRADUS_CPU_TILES", tiles);
-  return throwIf(createCpuBackend({.threads = threads}, [visit](Plan plan) {
+  Machine machine = throwIf(hostMachine(threads));
+  if (threads == ThreadsWithTinyChunks)
+    machine.target.chunkBytes = 1 << 10;
+  return createCpuBackend(std::move(machine), {.threads = threads}, [visit](Plan plan) {
     if (visit)
       visit(plan);
     return makeGuardedRegion(std::move(plan));
-  }));
+  });
 }
 
 static void requireSameBits(const Observations &first, const Observations &second, StringRef circumstance) {

@@ -56,6 +56,9 @@ Judge judgeOf(const Job &job);
 /// Makes the judge allow for the rounding of Winograd's convolutions, if the job has any on `target`; says whether so.
 bool allowForWinograd(Judge &judge, const Job &job, const Target &target);
 
+/// With so many threads, `cpuBackend` cuts the work up as it would for far larger tensors.
+inline constexpr unsigned ThreadsWithTinyChunks = 5;
+
 /// The CPU backend with the tiles that `GRADUS_CPU_TILES` would ask for, and guarded regions. `visit` gets each plan.
 std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads, const std::function<void(Plan &)> &visit = {});
 

@@ -93,6 +93,7 @@ constexpr Path Paths[] = {
      }},
     {"group in chunks", anyGroup<[](const Group &g) { return g.launches.size() > 1 && g.chunk < g.share(); }>},
     {"buffer of one chunk", hasPartOfBuffer<Buffer::Chunk>},
+    {"buffer of one step of a strip", hasPartOfBuffer<Buffer::Piece>},
     {"buffer that each thread makes",
      [](const Plan &plan) {
        return llvm::is_contained(llvm::map_range(plan.buffers, std::mem_fn(&Buffer::place)), Buffer::Replica);

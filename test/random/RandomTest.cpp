@@ -72,8 +72,10 @@ graph(%x : Float(64, 320)):
   return (%y))");
   Judge judge = judgeOf(job);
   auto dropScans = [](Plan &plan) {
-    for (Group &group : plan.groups)
+    for (Group &group : plan.groups) {
       llvm::erase_if(group.launches, [&](int launch) { return plan.launches[launch].stage.kind == Stage::Scan; });
+      group.strips = {{.count = group.launches.size(), .step = group.chunk}};
+    }
   };
   EXPECT_NE(findMismatch(job, judge, cpuBackend("avx2", 1, dropScans)).find("start as NaN"), std::string::npos);
 }

@@ -1,5 +1,6 @@
 #include "passes/kernels/Winograd.h"
 
+#include "test/interpreter/cpu/RelativeError.h"
 #include "test/random/Job.h"
 
 #include <gtest/gtest.h>
@@ -29,17 +30,6 @@ graph(%w.image : Float({0}), %w.filters : Float({1}), %w.bias : Float({2})):
                         shape.groups);
 }
 
-/// The greatest error as a share of the greatest element.
-double errorOf(const Tensor &actual, const Tensor &expected) {
-  double error = 0, scale = 0;
-  for (int64_t position = 0; position < expected.numel(); ++position) {
-    double wanted = expected.get(position).toDouble(), distance = std::abs(actual.get(position).toDouble() - wanted);
-    error = std::max(error, std::isnan(distance) ? INFINITY : distance);
-    scale = std::max(scale, std::abs(wanted));
-  }
-  return error / scale;
-}
-
 TEST(Winograd, GivesTheDirectSumAndItsGradients) {
   const Shape shapes[] = {
       {{4, 32, 16, 16}, 32, 3, 1},    // Whole tiles, in several parts.
@@ -48,6 +38,7 @@ TEST(Winograd, GivesTheDirectSumAndItsGradients) {
       {{2, 48, 12, 12}, 32, 3, 3},    // Padding that the gradient crops.
       {{100, 96, 2, 2}, 96, 3, 1},    // Four points.
       {{4, 72, 12, 12}, 96, 3, 1, 3}, // Groups.
+      {{1, 32, 38, 47}, 32, 3, 1},    // Bands.
       {{2, 32, 12, 12}, 32, 5, 2},    {{2, 40, 12, 13}, 32, 4, 1}, {{8, 128, 75}, 128, 3, 1},
   };
   for (auto [number, shape] : llvm::enumerate(shapes)) {

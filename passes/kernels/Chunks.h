@@ -1,0 +1,11 @@
+#pragma once
+
+#include "passes/kernels/Plan.h"
+
+namespace gradus {
+
+/// Gives each group of a scheduled plan its chunk and its strips, so that a launch touches about `chunkBytes` at a
+/// time.
+void chooseChunks(Plan &plan, int64_t chunkBytes);
+
+} // namespace gradus
