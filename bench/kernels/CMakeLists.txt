@@ -1,5 +1,6 @@
 find_package(benchmark REQUIRED)
-add_executable(gradus-kernel-bench Harness.cpp Main.cpp Arithmetic.cpp Memory.cpp)
+add_executable(gradus-kernel-bench Harness.cpp Main.cpp Arithmetic.cpp Memory.cpp Peak.cpp)
+set_source_files_properties(Peak.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast" SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(gradus-kernel-bench PRIVATE gradus_interpreter benchmark::benchmark)
 
 # By its full name: version 3 makes primitives through another interface.

@@ -54,6 +54,7 @@ void fillRandomly(llvm::MutableArrayRef<float> values);
 /// Adds the row `name/gradus`.
 void addGraph(const std::string &name, Work work, const std::function<void(Sketch &)> &draw);
 
+void addPeakRow();
 void addArithmeticRows();
 void addMemoryRows();
 void addOneDnnRows();

@@ -6,6 +6,7 @@ int main(int argc, char **argv) {
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv))
     return 1;
+  gradus::bench::addPeakRow();
   gradus::bench::addArithmeticRows();
 #ifdef GRADUS_HAS_ONEDNN
   gradus::bench::addOneDnnRows();
