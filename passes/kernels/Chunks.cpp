@@ -81,7 +81,7 @@ int64_t finestParts(const Plan &plan, ArrayRef<int> launches) {
   return parts;
 }
 
-/// A buffer that one of a group's launches passes to a later one.
+/// A buffer that one of a group's launches has touched, and a later one reads.
 struct Handover {
   size_t from, to;
   int64_t bytes;
@@ -90,15 +90,15 @@ struct Handover {
 /// Those that would not stay in the cache, the largest first.
 SmallVector<Handover> findLargeHandovers(const Plan &plan, const Group &group, int64_t chunkBytes) {
   SmallVector<Handover> handovers;
-  llvm::SmallDenseMap<int, size_t> writers;
+  llvm::SmallDenseMap<int, size_t> firstUsers;
   for (auto [position, number] : llvm::enumerate(group.launches))
     for (auto [slot, buffer] : llvm::zip(plan.launches[number].stage.slots, plan.launches[number].buffers)) {
       if (slot.bytes() / group.parts * group.chunk <= 2 * chunkBytes)
         continue;
-      if (slot.isWritten)
-        writers.try_emplace(buffer, position);
-      else if (auto writer = writers.find(buffer); writer != writers.end())
-        handovers.push_back({writer->second, position, slot.bytes()});
+
+      if (size_t first = firstUsers.try_emplace(buffer, position).first->second;
+          first != position && !slot.isWritten && slot.isRowLocal())
+        handovers.push_back({first, position, slot.bytes()});
     }
   llvm::stable_sort(handovers, [](const Handover &a, const Handover &b) { return a.bytes > b.bytes; });
   return handovers;
