@@ -63,12 +63,10 @@ private:
       Scope one = scope;
       Register position = ir.CreateAdd(pairStart, ir.getInt64(half)), last = ir.getInt64(stage.extent(paired) - 1);
       one.bind(paired, isPadded(paired) ? emitMin(ir, position, last) : position);
-      Register bits = ir.CreateBitCast(one.value(factor), lanesOf(ir.getInt32Ty()));
-      if (isPadded(paired))
-        bits = ir.CreateSelect(ir.CreateICmpSLE(position, last), bits, llvm::Constant::getNullValue(bits->getType()));
-      halves.push_back(bits);
+      Register value = one.value(factor), zero = llvm::Constant::getNullValue(value->getType());
+      halves.push_back(isPadded(paired) ? ir.CreateSelect(ir.CreateICmpSLE(position, last), value, zero) : value);
     }
-    return ir.CreateOr(ir.CreateLShr(halves[0], 16), halves[1]);
+    return emitPair(ir, halves[0], halves[1]);
   }
 
   /// The columns left from `offset` on, or a whole vector's if every vector is whole.
@@ -137,6 +135,11 @@ private:
 };
 
 } // namespace
+
+Register emitPair(IRBuilder &ir, Register first, Register second) {
+  llvm::Type *words = first->getType()->getWithNewType(ir.getInt32Ty());
+  return ir.CreateOr(ir.CreateLShr(ir.CreateBitCast(first, words), 16), ir.CreateBitCast(second, words));
+}
 
 void emitPacking(const Scope &scope, const Blocking &blocking, const FactorBlock &block, Register packed) {
   auto emit = [&](const FactorBlock &part) {

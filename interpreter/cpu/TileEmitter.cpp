@@ -2,6 +2,7 @@
 
 #include "interpreter/codegen/Math.h"
 #include "interpreter/cpu/MatrixUnit.h"
+#include "interpreter/cpu/Packing.h"
 
 #include "llvm/IR/Module.h"
 
@@ -68,14 +69,17 @@ private:
               [&](Register terms, Register factors, int64_t tail) { emitStep(terms, factors, /*isOdd=*/tail > 0); });
   }
 
+  int64_t factorBytesAlong(int variable) const {
+    return blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype);
+  }
+
   void findLevels() {
     for (auto [number, variable] : llvm::drop_begin(llvm::enumerate(stage.inner), blocking.level)) {
       int64_t pairs = variable == stage.tile->paired && usesMatrixUnit() ? stage.tile->matrixPairs : 1;
       int64_t unit = variable == stage.tile->paired ? 2 * pairs : 1;
       Level level{(number == blocking.level ? blocking.depth : stage.extent(variable)) / unit,
                   blocking.term.index.factorOf(variable) * byteSize(blocking.term.dtype) * unit,
-                  stage.tile->isPacked ? blocking.packedStrides[number] * pairs
-                                       : blocking.source.index.factorOf(variable) * byteSize(blocking.source.dtype),
+                  stage.tile->isPacked ? blocking.packedStrides[number] * pairs : factorBytesAlong(variable) * unit,
                   stage.extent(variable) % unit};
       if (!levels.empty() && !level.tail && levels.back().termStride == level.trips * level.termStride &&
           levels.back().factorStride == level.trips * level.factorStride)
@@ -139,13 +143,32 @@ private:
                                llvm::ConstantVector::get(mask), llvm::Constant::getNullValue(type));
   }
 
-  Register loadFactor(Register factor, int64_t vector) {
-    Register place = advance(factor, vector * machine.target.vectorBytes);
-    llvm::Align alignment(byteSize(stage.accumulators[0].dtype));
-    int64_t used = width - vector * stage.lanes;
-    if (stage.tile->isPacked || used >= stage.lanes)
-      return ir.CreateAlignedLoad(vectorType, place, alignment);
-    return loadFirst(vectorType, place, used);
+  /// The expression `expr`, which only converts a load, on the `count` elements at `place`.
+  Register loadConverted(int expr, Register place, int64_t count) {
+    const Expr &own = stage.exprs[expr];
+    if (own.kind != Expr::Load)
+      return arithmetic.convert(loadConverted(own.operands[0], place, count), stage.exprs[own.operands[0]].dtype,
+                                own.dtype);
+    auto *type = llvm::FixedVectorType::get(arithmetic.memoryType(own.dtype), stage.lanes);
+    return arithmetic.fromMemory(count < stage.lanes
+                                     ? loadFirst(type, place, count)
+                                     : ir.CreateAlignedLoad(type, place, llvm::Align(byteSize(own.dtype))),
+                                 own.dtype);
+  }
+
+  Register loadFactor(Register factor, int64_t vector, bool isOdd) {
+    if (stage.tile->isPacked)
+      return ir.CreateAlignedLoad(vectorType, advance(factor, vector * machine.target.vectorBytes),
+                                  llvm::Align(byteSize(stage.accumulators[0].dtype)));
+    auto loadRow = [&](int64_t offset) {
+      Register place = advance(factor, offset + vector * stage.lanes * byteSize(blocking.source.dtype));
+      return loadConverted(stage.accumulators[0].factor, place, width - vector * stage.lanes);
+    };
+    Register first = loadRow(0);
+    if (!isPaired)
+      return first;
+    Register second = isOdd ? llvm::Constant::getNullValue(vectorType) : loadRow(factorBytesAlong(stage.tile->paired));
+    return ir.CreateBitCast(emitPair(ir, first, second), vectorType);
   }
 
   int64_t termRowBytes() const {
@@ -218,7 +241,7 @@ private:
       emitPrefetch(ir, term, CacheLine + height * byteSize(load.dtype));
     Registers columns;
     for (int64_t vector = 0; vector < vectors; ++vector)
-      columns.push_back(loadFactor(factor, vector));
+      columns.push_back(loadFactor(factor, vector, isOdd));
     for (int64_t row = 0; row < height; ++row) {
       Register element = isOdd ? broadcastOddTerm(term, row) : broadcastTerm(term, row);
       for (auto [vector, column] : llvm::enumerate(columns)) {

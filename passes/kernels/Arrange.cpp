@@ -137,8 +137,11 @@ bool prefersLanesAlongTerms(const Stage &stage, int vector, int64_t lanes) {
 bool needsPacking(const Stage &stage) {
   const Accumulator &product = stage.accumulators[0];
   const Expr &factor = stage.exprs[product.factor];
-  if (factor.kind != Expr::Load || factor.dtype != product.dtype || factor.index.factorOf(stage.vector) != 1)
+  if (stage.loadUnder(product.factor)->index.factorOf(stage.vector) != 1)
     return true;
+  // What only one tile reads is converted as that loads it, so that memory and arithmetic overlap.
+  if (factor.kind != Expr::Load || factor.dtype != product.dtype)
+    return stage.sharingRows() > stage.tile->height || stage.tile->matrixPairs;
   // Rows that lie far apart or straddle cache lines are slow to read again and again.
   constexpr int64_t FarBytes = 512, MinRows = 48;
   int64_t stride = factor.index.factorOf(stage.inner.back());

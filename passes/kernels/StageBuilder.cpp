@@ -88,7 +88,12 @@ int StageBuilder::apply(Primitive primitive, DType dtype, ArrayRef<int> operands
 }
 
 int StageBuilder::convert(int expr, DType dtype) {
-  return stage.exprs[expr].dtype == dtype ? expr : apply(Primitive::Convert, dtype, {expr});
+  const Expr &own = stage.exprs[expr];
+  // Views may have kept `simplify` from seeing that a value is widened and then narrowed again.
+  if (own.primitive == Primitive::Convert && isLowPrecision(dtype) && own.dtype == DType::Float &&
+      stage.exprs[own.operands[0]].dtype == dtype)
+    return own.operands[0];
+  return own.dtype == dtype ? expr : apply(Primitive::Convert, dtype, {expr});
 }
 
 /// The conjunction of masks, where -1 always holds.
@@ -308,6 +313,7 @@ int StageBuilder::compute(const Node &node, Indices at, int mask) {
     break;
   case Primitive::Gather: at[axis] = data(element(*node.input(1), at, mask), {0, x.type.sizes()[axis] - 1}); break;
   case Primitive::Pad: return padded(node, at, mask);
+  case Primitive::Convert: return convert(element(x, at, mask), type.dtype());
   default: {
     SmallVector<int, 3> operands;
     for (const Value *input : node.inputs())
