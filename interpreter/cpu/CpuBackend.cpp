@@ -9,7 +9,7 @@
 namespace gradus {
 
 GRADUS_FIELDS(Target, vectorBytes, vectorRegisters, hasBFloat16Dot, hasMatrixUnit, roundsToBFloat16, scalesByPowers,
-              threads, chunkBytes)
+              threads, chunkBytes, cyclesPerThread)
 GRADUS_FIELDS(Machine, target, cpu, features, hasDotInstruction, hasMatrixInstructions)
 GRADUS_FIELDS(Layout, strides, blockAxis, block, blockStride, offset, enclosingSpan)
 

@@ -56,7 +56,7 @@ public:
     for (Launch &launch : plan.launches)
       for (const Slot &slot : launch.stage.slots)
         launch.buffers.push_back(slot.value ? plan.bufferOf[slot.value] : reports[launch.kernel]);
-    schedule(plan, order, target.threads);
+    schedule(plan, order, usefulThreads());
     chooseChunks(plan, target.chunkBytes);
     allocate(plan);
     chooseStreams(plan);
@@ -65,6 +65,13 @@ public:
   }
 
 private:
+  unsigned usefulThreads() const {
+    double cycles = 0;
+    for (const Launch &launch : plan.launches)
+      cycles += launch.stage.cycles;
+    return static_cast<unsigned>(std::clamp(cycles / target.cyclesPerThread, 1.0, 1.0 * target.threads));
+  }
+
   Layout layoutOf(const Value &value) const {
     if (const Value *destination = destinations.lookup(&value))
       return layoutOf(*destination);

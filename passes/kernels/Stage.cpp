@@ -135,7 +135,7 @@ int64_t Stage::columnCount() const {
 
 unsigned Stage::usefulThreads(unsigned available) const {
   // Below this, handing work and its data to another core costs more than it saves.
-  constexpr double MinCyclesPerThread = 1500;
+  constexpr double MinCyclesPerThread = 3000;
   return static_cast<unsigned>(std::clamp(cycles / MinCyclesPerThread, 1.0, 1.0 * available));
 }
 

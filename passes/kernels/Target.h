@@ -21,8 +21,10 @@ struct Target {
   /// One instruction multiplies 16 floats by powers of two.
   bool scalesByPowers = false;
   unsigned threads = 1;
-  /// Decides only how the work is cut up, and so changes no result.
+  // These two decide only how the work is cut up, and so change no result.
   int64_t chunkBytes = ChunkBytes;
+  /// The cycles of a region's work that repay calling another thread to it, and passing data to that and back.
+  int64_t cyclesPerThread = 30000;
 
   int64_t lanes(DType dtype = DType::Float) const { return vectorBytes / byteSize(computeType(dtype)); }
   bool hasMaskRegisters() const { return vectorBytes >= 64; }

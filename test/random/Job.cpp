@@ -239,6 +239,7 @@ bool allowForWinograd(Judge &judge, const Job &job, const Target &target) {
 std::unique_ptr<Backend> cpuBackend(StringRef tiles, unsigned threads, const std::function<void(Plan &)> &visit) {
   ScopedVariable variable("GRADUS_CPU_TILES", tiles);
   Machine machine = throwIf(hostMachine(threads));
+  machine.target.cyclesPerThread = 1;
   if (threads == ThreadsWithTinyChunks)
     machine.target.chunkBytes = 1 << 10;
   return createCpuBackend(std::move(machine), {.threads = threads}, [visit](Plan plan) {
