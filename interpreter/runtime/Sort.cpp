@@ -25,27 +25,36 @@ void sortByInsertion(Entry *entries, int64_t count) {
   }
 }
 
-void merge(const Entry *left, const Entry *middle, const Entry *end, Entry *to) {
-  const Entry *right = middle;
-  while (left != middle && right != end) {
-    bool takesRight = right->key < left->key;
-    *to++ = *(takesRight ? right : left);
-    right += takesRight;
-    left += !takesRight;
-  }
-  __builtin_memcpy(to, left != middle ? left : right, (middle - left + (end - right)) * sizeof(Entry));
-}
-
-/// Gives whichever of the two arrays holds the sorted entries.
-const Entry *mergeSort(Entry *entries, Entry *spare, int64_t count) {
-  constexpr int64_t FirstRun = 8;
-  for (int64_t first = 0; first < count; first += FirstRun)
-    sortByInsertion(entries + first, min(FirstRun, count - first));
-  for (int64_t run = FirstRun; run < count; run *= 2) {
-    for (int64_t first = 0; first < count; first += 2 * run)
-      merge(entries + first, entries + min(first + run, count), entries + min(first + 2 * run, count), spare + first);
+/// Sorts by one byte of the keys after another, but not by those in which all agree. Gives whichever of the two arrays
+/// then holds the entries.
+const Entry *sortByBytes(Entry *entries, Entry *spare, int64_t count) {
+  uint64_t differences = 0;
+  for (int64_t position = 1; position < count; ++position)
+    differences |= entries[position].key ^ entries[0].key;
+  for (int shift = 0; shift < 64; shift += 8) {
+    if ((differences >> shift & 0xFF) == 0)
+      continue;
+    auto byteOf = [shift](const Entry &entry) { return static_cast<uint64_t>(entry.key ^ INT64_MIN) >> shift & 0xFF; };
+    int64_t starts[256] = {};
+    for (int64_t position = 0; position < count; ++position)
+      ++starts[byteOf(entries[position])];
+    for (int64_t before = 0; int64_t &start : starts) {
+      before += start;
+      start = before - start;
+    }
+    for (int64_t position = 0; position < count; ++position)
+      spare[starts[byteOf(entries[position])]++] = entries[position];
     exchangeValues(entries, spare);
   }
+  return entries;
+}
+
+/// Keeps the order of equal keys.
+const Entry *sortEntries(Entry *entries, Entry *spare, int64_t count) {
+  constexpr int64_t MaxInserted = 64;
+  if (count > MaxInserted)
+    return sortByBytes(entries, spare, count);
+  sortByInsertion(entries, count);
   return entries;
 }
 
@@ -70,7 +79,7 @@ void runSort(Tables tables, const Sort &sort, std::byte *const *slots, int64_t r
       int64_t key = sort.isFloating ? orderedBits(keys[position * keyStride]) : keys[position * keyStride];
       entries[position] = {sort.isDescending ? ~key : key, position};
     }
-    const Entry *sorted = mergeSort(entries, entries + length, length);
+    const Entry *sorted = sortEntries(entries, entries + length, length);
     for (int64_t position = 0; position < length; ++position)
       order[position * orderStride] = sorted[position].position;
   }
