@@ -98,7 +98,9 @@ int64_t choosePoints(const Correlation &c, double speed, const Target &target) {
   double across = llvm::divideCeil(c.filters, target.lanes()), along = llvm::divideCeil(c.channels, target.lanes());
   double weights = c.channels * across;
 
-  double least = RequiredShare * c.batch * product(c.counts) * std::pow(c.taps, c.rank()) * weights / speed;
+  // With few filters, the direct sum lays its lanes along something else, at some cost.
+  double direct = std::min(weights, 1.5 * c.filters * along);
+  double least = RequiredShare * c.batch * product(c.counts) * std::pow(c.taps, c.rank()) * direct / speed;
   int64_t best = 0;
   for (int64_t points : {4, 6}) {
     if (points <= c.taps || least * c.groups < MinCycles)
