@@ -46,9 +46,7 @@ void prefetchLookups(Scope scope, int variable, Register position, Register end,
     unknown |= inner != variable && firstColumn ? only(inner) : 0;
   auto isLookup = [&](int slot, const Index &index) {
     return stage.slots[slot].isLarge() && stage.strideOf(index, stage.vector) == 1 &&
-           !(stage.variablesOf(index) & unknown) && llvm::any_of(index.terms(), [&](Index::Term term) {
-             return stage.atoms[term.atom].kind == Atom::Data && stage.atoms[term.atom].variables & only(variable);
-           });
+           !(stage.variablesOf(index) & unknown) && stage.looksUp(index, only(variable));
   };
   SmallVector<SlotAccess> lookups = stage.accesses(stage.allRoots());
   llvm::erase_if(lookups, [&](SlotAccess access) { return !isLookup(access.slot, *access.index); });

@@ -84,6 +84,17 @@ int64_t lanesFor(const Stage &stage, const Target &target) {
   return lanes;
 }
 
+/// What the stage waits for rows that it looks up in a table which is not in the cache, though it asks for them early.
+double lookupCycles(const Stage &stage) {
+  constexpr double CyclesPerRow = 30;
+  double cycles = 0;
+  for (auto [slot, index] : stage.accesses(stage.allRoots()))
+    if (stage.slots[slot].isHuge() && stage.hasColumns() && stage.strideOf(*index, stage.vector) == 1 &&
+        stage.looksUp(*index))
+      cycles += CyclesPerRow * stage.rowCount() * stage.extent(stage.inner);
+  return cycles;
+}
+
 /// Threads that shared out a scatter's short rows by columns would fight over cache lines, or have nothing to do.
 void chooseOwners(Stage &stage, const Target &target) {
   if (stage.kind != Stage::Scatter || !stage.rows.empty() || stage.inner.empty() || !canSplit(stage) ||
@@ -117,6 +128,7 @@ void chooseVector(Stage &stage, const Target &target) {
   llvm::erase(stage.rows, stage.vector);
   if (llvm::is_contained(stage.inner, stage.vector))
     moveToBack(stage.inner, stage.vector);
+  stage.cycles += lookupCycles(stage);
   stage.lanes = lanesFor(stage, target);
   reuseLoads(stage, target);
   chooseOwners(stage, target);
@@ -254,7 +266,7 @@ void findLocalParts(Stage &stage) {
 
 void arrange(Stage &stage, const Target &target) {
   if (stage.kind == Stage::Sort)
-    stage.cycles = 8.0 * stage.rowCount() * stage.extent(stage.inner) * llvm::Log2_64(stage.extent(stage.inner));
+    stage.cycles = 30.0 * stage.rowCount() * stage.extent(stage.inner);
   else if (!tryTile(stage, target) && !tryTranspose(stage, target))
     chooseVector(stage, target);
   findLocalParts(stage);

@@ -39,6 +39,12 @@ std::optional<int64_t> Stage::strideOf(const Index &index, int variable) const {
   return index.factorOf(variable);
 }
 
+bool Stage::looksUp(const Index &index, Variables variables) const {
+  return llvm::any_of(index.terms(), [&](Index::Term term) {
+    return atoms[term.atom].kind == Atom::Data && atoms[term.atom].variables & variables;
+  });
+}
+
 const Expr *Stage::loadUnder(int expr) const {
   while (exprs[expr].primitive == Primitive::Convert)
     expr = exprs[expr].operands[0];

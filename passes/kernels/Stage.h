@@ -198,6 +198,8 @@ struct Stage {
   Variables variablesOf(const Index &index) const;
   /// The change in `index` for a step of `variable`, if that is the same everywhere.
   std::optional<int64_t> strideOf(const Index &index, int variable) const;
+  /// Whether data decide an index, and change with one of `variables`.
+  bool looksUp(const Index &index, Variables variables = ~Variables{}) const;
   /// The load under an expression that only converts one, else null.
   const Expr *loadUnder(int expr) const;
   /// Whether a load and a store always meet at one element, if their slots are one buffer.
