@@ -220,7 +220,11 @@ bool tryTile(Stage &stage, const Target &target) {
   // Images that small filters slide over are rows, so that the stages around them can go over the same chunks.
   bool isSlidOver =
       stage.inner.size() > 1 && !stage.slots[term.source].isLarge() && !(term.variables & only(stage.rows[0]));
-  auto isPanel = [&](int variable) { return variable != row && !(term.variables & only(variable)) && !isSlidOver; };
+  // So are the tiles of a transformed image, and the batch of products for each is then in the panels.
+  auto isPanel = [&, outermost = stage.rows[0]](int variable) {
+    return variable != row &&
+           (stage.termHas(variable) ? row == outermost && factor.variables & only(variable) : !isSlidOver);
+  };
   llvm::copy_if(stage.rows, std::back_inserter(stage.panels), isPanel);
   llvm::erase_if(stage.rows, isPanel);
   moveToBack(stage.rows, row);

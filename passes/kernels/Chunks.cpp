@@ -23,10 +23,13 @@ int64_t rowLocalBytes(const Stage &stage) {
 /// The fewest of so many parts that are worth a call.
 int64_t leastChunk(const Stage &stage, int64_t parts) {
   // The rows over which a product spreads the cost of reading or packing its other operand.
-  constexpr int64_t MinProductRows = 128;
+  constexpr int64_t MinProductRows = 128, MinRowsOfBatch = 48;
   int64_t least = 1;
   if (stage.rows.empty() ? stage.hasColumns() : stage.transposed >= 0) {
     least = std::min(4 * stage.lanes, stage.extent(stage.shared().back()));
+  } else if (stage.tile && llvm::any_of(stage.panels, [&](int panel) { return stage.termHas(panel); })) {
+    // Each row is then as long as a batch of them.
+    least = std::max(MinRowsOfBatch, stage.extent(stage.inner));
   } else if (stage.tile && !stage.rows.empty()) {
     bool isBatched = stage.isBatched();
     int64_t factorBytes = isBatched ? stage.columnCount() * packedPanelBytes(stage) : stage.factorSlot().bytes();
@@ -43,6 +46,7 @@ int64_t evenStep(int64_t count, int64_t most) { return llvm::divideCeil(count, l
 int64_t stepOf(const Plan &plan, ArrayRef<int> launches, int64_t parts, int64_t available, unsigned columnThreads,
                int64_t chunkBytes) {
   int64_t most = available, least = 1;
+
   // Without a product, a chunk can be small enough for the first-level cache, and for the processor to fetch the next
   // one while it works on this.
   bool hasProduct = llvm::any_of(launches, [&](int launch) { return plan.launches[launch].stage.tile.has_value(); });

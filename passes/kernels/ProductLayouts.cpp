@@ -6,7 +6,7 @@
 
 namespace gradus {
 
-/// Starts each row on a cache line, and leaves a line free after each step of `stride` where a transform's many streams
+/// Starts each row on a cache line, and leaves a line free after each step of `stride` where many streams
 /// would else share a few cache sets.
 static void spreadOverCacheSets(Value &value, int64_t stride) {
   ArrayRef<int64_t> sizes = value.type.sizes();
@@ -96,10 +96,16 @@ std::optional<Val> ProductLayouts::orientTransform(Val result) {
   }
   Value &placed = *replacement.value_or(result).value();
   setStrides(placed, rowMajorStrides(placed.type.sizes()));
-  int64_t axis = placed.node()->intsAttribute("axes").back();
-  spreadOverCacheSets(placed, stridesOf(placed)[axis]);
+  Ints axes = placed.node()->intsAttribute("axes");
+  // The streams of a transformed image are its tiles, which the products go through; elsewhere they are the positions.
+  auto streamStride = [&](Value &value, bool isTransformed) {
+    Ints strides = known.strides(value);
+    return isTransformed && axes[0] > 0 ? strides[axes[0]] * value.type.sizes()[axes[0]] : strides[axes.back()];
+  };
+  bool goesBack = result.extent(axes[0]) < x.extent(axes[0]);
+  spreadOverCacheSets(placed, streamStride(placed, !goesBack));
   if (Value &base = baseOf(*placed.node()->input(0)); base.primitive() == Primitive::Contract)
-    spreadOverCacheSets(base, known.strides(*placed.node()->input(0))[axis]);
+    spreadOverCacheSets(base, streamStride(*placed.node()->input(0), goesBack));
   return replacement;
 }
 

@@ -166,7 +166,8 @@ private:
   /// Whether a large result would leave the cache before its only reader can run.
   bool isPremature(int launch) const {
     ArrayRef<int> followers = order.after(launch);
-    return followers.size() == 1 && waiting[followers[0]] > 1 &&
+    return followers.size() == 1 &&
+           (waiting[followers[0]] > 1 || conflicts(followers[0], alone[followers[0]], plan.groups.size())) &&
            llvm::any_of(plan.launches[launch].stage.slots, [](const Slot &slot) {
              return slot.isWritten && slot.isRowLocal() && slot.bytes() >= ChunkBytes;
            });

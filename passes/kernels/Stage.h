@@ -171,7 +171,8 @@ struct Stage {
 
   // The variables, each list from outermost to innermost. A row is a value of all of `rows`.
   SmallVector<int> rows;
-  /// Those of a tiled product that only `factor` has. With the tiles along `vector` they number its columns.
+  /// Those of a tiled product that choose a piece of `factor` for all its rows. With the tiles along `vector` they
+  /// number its columns.
   SmallVector<int> panels;
   /// Short ones that are in no other list: a reduction has accumulators for all their values, which share its loads.
   SmallVector<int> unrolled;
@@ -230,6 +231,7 @@ struct Stage {
   /// What a tiled product's operands are loaded from.
   const Slot &termSlot() const { return slots[exprs[accumulators[0].term].source]; }
   const Slot &factorSlot() const { return slots[loadUnder(accumulators[0].factor)->source]; }
+  bool termHas(int variable) const { return exprs[accumulators[0].term].variables & only(variable); }
   /// Whether each value of its first row variable has a second operand of its own.
   bool isBatched() const { return !rows.empty() && exprs[accumulators[0].factor].variables & only(rows[0]); }
   /// The rows in a sequence for which the second operand is the same.

@@ -17,7 +17,7 @@ Stage StageBuilder::build(const Node &kernel, LayoutLookup layoutOf, function_re
 
 /// Splits one loop so that a quotient of it becomes a variable: `i / 4`, with `i = 4 * j + k`, is `j`.
 bool StageBuilder::refineSplits() {
-  // Quotients that cancelled, as those of a reshape of contiguous memory do, are no reason to split.
+  // Quotients that cancelled, as those of a reshape of contiguous memory do, are no reason to split or keep apart.
   std::vector<bool> isUsed(stage.atoms.size());
   auto mark = [&](const Index &index) {
     for (Index::Term term : index.terms())
@@ -30,11 +30,13 @@ bool StageBuilder::refineSplits() {
   for (size_t atom = stage.atoms.size(); atom--;)
     if (isUsed[atom])
       mark(stage.atoms[atom].dividend);
+    else
+      stage.atoms[atom].dividend = 0;
 
-  for (auto [used, atom] : llvm::zip(isUsed, stage.atoms))
+  for (const Atom &atom : stage.atoms)
     for (auto [variable, factor] : atom.dividend.terms()) {
       int64_t period = atom.divisor / std::gcd(atom.divisor, factor);
-      if (!used || stage.atoms[variable].kind != Atom::Variable || stage.extent(variable) <= period ||
+      if (stage.atoms[variable].kind != Atom::Variable || stage.extent(variable) <= period ||
           stage.extent(variable) % period)
         continue;
       auto [axis, position] = origins[variable];

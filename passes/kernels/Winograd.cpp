@@ -116,24 +116,12 @@ int64_t choosePoints(const Correlation &c, double speed, const Target &target) {
   return best;
 }
 
-/// Transformed images have the axes [band of a part of the batch, point, tile, channel].
+/// Transformed images have the axes [image, tile, point, channel], so that any run of tiles can go from one transform
+/// through the products to the other while it is in the cache.
 class Tiling {
 public:
   Tiling(const Correlation &correlation, int64_t points, const Target &target)
-      : c(correlation), points(points), side(points - c.taps + 1), interpolation(points), parts(c.batch) {
-    // A part stays in the cache from one transform to the next, but must have tiles enough to pay for reading weights.
-    int64_t tiles = std::max<int64_t>(24, std::min(c.channels, c.filters) / 2);
-    while (parts > 1 && (c.batch % parts || c.batch / parts * c.tilesInImage(side) < tiles))
-      --parts;
-    // Where the batch has no such parts, smaller ones still keep each image with its thread.
-    if (parts == 1 && c.tilesInImage(side) >= tiles / 2)
-      parts = c.batch;
-    double imageBytes =
-        std::pow(points, c.rank()) * c.tilesInImage(side) * c.groups * (c.channels + c.filters) * sizeof(float);
-    for (int64_t count = 2; parts == c.batch && imageBytes / bands > ChunkBytes &&
-                            count <= std::min(tilesAlong(0), c.tilesInImage(side) / tiles);
-         ++count)
-      bands = tilesAlong(0) % count ? bands : count;
+      : c(correlation), points(points), side(points - c.taps + 1), interpolation(points) {
     int64_t width = target.tileVectors() * target.lanes();
     panels = c.groups > 1 ? c.groups : c.filters % width ? 1 : c.filters / width;
   }
@@ -144,17 +132,15 @@ public:
     order.append({0, 2, 1});
     Val filters = permute(splitAxis(widen(weight), 0, {panels, c.groups * c.filters / panels}), order);
     Val evaluated = mergeAxes(transform(filters, tapMatrix(flips), range(c.rank())), 0, c.rank());
-    Val sums =
-        contract(unsqueeze(inGroups(overlappingTiles(x, padding)), 5), unsqueeze(unsqueeze(evaluated, 0), 2), {4});
+    Val sums = contract(unsqueeze(inGroups(overlappingTiles(x, padding)), 5), withRank(evaluated, 6), {4});
     return assemble(mergeAxes(sums, 3, 6));
   }
 
   /// The gradient of `correlate`'s weight, from that of its result.
   Val weightGradient(Val x, Val g, ArrayRef<int64_t> padding, bool flips) const {
-    auto inBands = [&](Val tiles) { return splitAxis(inGroups(tiles), 0, {parts, bands}); };
-    Val sums = contract(unsqueeze(inBands(adjacentTiles(g)), 6), unsqueeze(inBands(overlappingTiles(x, padding)), 5),
-                        {0, 1, 3});
-    Val taps = transform(splitAxis(mergeAxes(squeeze(sums, {0, 1, 3}), 1, 3), 0, Dims(c.rank(), points)),
+    Val sums = contract(unsqueeze(inGroups(adjacentTiles(g)), 5), unsqueeze(inGroups(overlappingTiles(x, padding)), 4),
+                        {0, 1});
+    Val taps = transform(splitAxis(mergeAxes(squeeze(sums, {0, 1}), 1, 3), 0, Dims(c.rank(), points)),
                          transposed(tapMatrix(flips)), range(c.rank()), Noise);
     return moveAxis(moveAxis(taps, -1, 0), -1, 0);
   }
@@ -175,17 +161,10 @@ private:
     x = widen(x);
     for (int64_t axis : range(c.rank()))
       x = pad(x, 2 + axis, padding[axis], (tilesAlong(axis) - 1) * side + length - padding[axis] - x.extent(2 + axis));
-    x = splitAxis(x, 0, {parts, c.batch / parts});
     for (int64_t axis : range(c.rank()))
-      x = window(x, 3 + axis, length, side);
-    x = splitAxis(x, 3, {bands, tilesAlong(0) / bands});
-    Ints order = {0, 3};
-    llvm::append_range(order, axesBetween(4 + c.rank(), x.rank()));
-    order.push_back(1);
-    llvm::append_range(order, axesBetween(4, 4 + c.rank()));
-    order.push_back(2);
-    Val evaluated = mergeAxes(transform(permute(x, order), matrix, axesBetween(2, 2 + c.rank())), 0, 2);
-    return mergeAxes(mergeAxes(evaluated, 1, 1 + c.rank()), 2, 3 + c.rank());
+      x = window(x, 2 + axis, length, side);
+    Val evaluated = transform(moveAxis(x, 1, -1), matrix, axesBetween(1 + c.rank(), 1 + 2 * c.rank()));
+    return mergeAxes(mergeAxes(evaluated, 1, 1 + c.rank()), 2, 2 + c.rank());
   }
 
   Val overlappingTiles(Val x, ArrayRef<int64_t> padding) const {
@@ -195,16 +174,15 @@ private:
 
   /// The inverse of `adjacentTiles`, but for the matrix.
   Val assemble(Val sums) const {
-    Dims sizes = {parts * bands}, image = {c.batch};
-    sizes.append(c.rank(), points);
-    sizes.push_back(c.batch / parts);
-    Ints order = {0, 1 + c.rank()}, axes;
+    Dims sizes = {c.batch}, image = sizes;
+    Ints order = {0}, axes;
     for (int64_t axis : range(c.rank())) {
-      sizes.push_back(tilesAlong(axis) / (axis ? 1 : bands));
+      sizes.push_back(tilesAlong(axis));
       image.push_back(tilesAlong(axis) * side);
-      order.append({2 + c.rank() + axis, 1 + axis});
+      order.append({1 + axis, 1 + c.rank() + axis});
       axes.push_back(order.size() - 1);
     }
+    sizes.append(c.rank(), points);
     order.push_back(sizes.size());
     sizes.push_back(c.groups * c.filters);
     image.push_back(sizes.back());
@@ -218,9 +196,6 @@ private:
   Correlation c;
   int64_t points, side;
   Interpolation interpolation;
-  int64_t parts;
-  /// Those that an image is cut into along its first axis, where even one image is too large a part.
-  int64_t bands = 1;
   /// Each group is one, if there are several.
   int64_t panels;
 };

@@ -32,13 +32,13 @@ graph(%w.image : Float({0}), %w.filters : Float({1}), %w.bias : Float({2})):
 
 TEST(Winograd, GivesTheDirectSumAndItsGradients) {
   const Shape shapes[] = {
-      {{4, 32, 16, 16}, 32, 3, 1},    // Whole tiles, in several parts.
+      {{4, 32, 16, 16}, 32, 3, 1},    // Whole tiles.
       {{3, 27, 11, 14}, 53, 3, 1},    // Tails in tiles and lanes.
       {{4, 32, 14, 10}, 128, 3, 0},   // Several panels.
       {{2, 48, 12, 12}, 32, 3, 3},    // Padding that the gradient crops.
       {{100, 96, 2, 2}, 96, 3, 1},    // Four points.
       {{4, 72, 12, 12}, 96, 3, 1, 3}, // Groups.
-      {{1, 32, 38, 47}, 32, 3, 1},    // Bands.
+      {{1, 32, 38, 47}, 32, 3, 1},    // An image in pieces.
       {{2, 32, 12, 12}, 32, 5, 2},    {{2, 40, 12, 13}, 32, 4, 1}, {{8, 128, 75}, 128, 3, 1},
   };
   for (auto [number, shape] : llvm::enumerate(shapes)) {
