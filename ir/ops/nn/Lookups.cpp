@@ -38,10 +38,11 @@ std::optional<Lookup> findLookup(Val rows, int depth = 0) {
 } // namespace
 
 bool isLookedUpOften(Val table, const Dim &lookups) {
-  // Narrower rows cost little more to multiply than their results do to look up.
-  constexpr int64_t MinWidth = 16, MinLookupsPerRow = 2;
-  return table.type().isStatic() && lookups.isStatic() && isFloating(table.dtype()) && table.extent(0) > 0 &&
-         table.extent(1) >= MinWidth && lookups.constant() / MinLookupsPerRow >= table.extent(0);
+  // To look up an element of the result, and to add up its gradient, costs no more than so many of its terms.
+  constexpr double LookupTerms = 16;
+  if (!table.type().isStatic() || !lookups.isStatic() || !isFloating(table.dtype()) || table.numel() == 0)
+    return false;
+  return 1.0 * (lookups.constant() - table.extent(0)) * table.extent(1) >= LookupTerms * lookups.constant();
 }
 
 Val mapRows(Val x, function_ref<Val(Val)> map) {
