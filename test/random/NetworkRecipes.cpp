@@ -108,12 +108,28 @@ Var lookUps(Writer &w) {
   return w.call("cat", {parts, 1});
 }
 
+/// Rows of a table that is small enough for the next layer to multiply it instead.
+Var tokens(Writer &w, const Ints &sizes) {
+  int64_t height = w.between(1, std::max<int64_t>(product(sizes) / 2, 1));
+  Var table = w.weight(w.usualType, {height, w.oneOf({32, 37, 64})});
+  return w.call("embedding", {table, w.indices(sizes, height), w.oneIn(3) ? 0 : -1, w.oneIn(5), false});
+}
+
+Var layerOnTokens(Writer &w) {
+  Var x = tokens(w, {w.between(2, 9), w.between(2, 30)});
+  int64_t width = w.between(1, 40);
+  return w.call("linear", {w.oneIn(2) ? x : w.call("transpose", {x, 0, 1}), w.weight(x.dtype, {width, x.sizes[2]}),
+                           w.perhapsWeight(x.dtype, {width})});
+}
+
 Var recurrentLayer(Writer &w) {
   int64_t steps = w.between(1, 3), rows = w.oneOf({1, 3, 8, 17}), depth = w.oneOf({3, 16, 20});
   int64_t width = w.extent(std::min<int64_t>(std::sqrt(w.maxElements) / 2, 64));
   bool isLstm = w.oneIn(2), isBatchFirst = w.oneIn(2);
   int64_t gates = (isLstm ? 4 : 3) * width;
-  Var x = w.input("x", w.usualType, isBatchFirst ? Ints{rows, steps, depth} : Ints{steps, rows, depth});
+  Ints sequences = isBatchFirst ? Ints{rows, steps} : Ints{steps, rows};
+  Var x = w.oneIn(2) ? tokens(w, sequences) : w.input("x", w.usualType, {sequences[0], sequences[1], depth});
+  depth = x.sizes[2];
   Vars weights{w.weight(x.dtype, {gates, depth}), w.weight(x.dtype, {gates, width}), w.weight(x.dtype, {gates}),
                w.weight(x.dtype, {gates})};
   Var hidden = w.input("x", x.dtype, {1, rows, width});
@@ -137,6 +153,7 @@ constexpr Recipe Recipes[] = {
     {"perceptron", 3, perceptron},
     {"column sums", 2, columnSums},
     {"look-ups", 2, lookUps},
+    {"layer on tokens", 1, layerOnTokens},
     {"recurrent layer", 1, recurrentLayer},
 };
 
