@@ -24,6 +24,23 @@ graph(%x : Float(30, 48, 70), %y : Float(64, 70, 48)):
   return (%z))"));
 }
 
+TEST(CpuRegression, SortsLongRowsOfAnySignWithTiesAndNaNs) {
+  expectAgreement(Job::forward(R"(
+graph(%x : Float(3, 700), %n : Long(2, 300)):
+  %one : int = prim::Constant[value=1]()
+  %far : int = prim::Constant[value=1000000000000000007]()
+  %yes : bool = prim::Constant[value=1]()
+  %no : bool = prim::Constant[value=0]()
+  %whole = aten::round(%x)
+  %roots = aten::sqrt(%whole)
+  %wide = aten::mul(%n, %far)
+  %a = aten::argsort(%x, %one, %no)
+  %b = aten::argsort(%roots, %one, %yes)
+  %c = aten::argsort(%wide, %one, %no)
+  %d = aten::argsort(%n, %one, %yes)
+  return (%a, %b, %c, %d))"));
+}
+
 TEST(CpuRegression, MaskedLoadsFromScratchStayInsideIt) {
   expectAgreement(Job::forward(R"(
 graph(%x : Float(20000, 75)):
