@@ -17,6 +17,12 @@ bool isLinear(const Stage &stage, const Expr *load) {
          });
 }
 
+/// Whether it is computed a lane at a time.
+bool callsLibrary(const Expr &expr) {
+  Primitive first = expr.dtype == DType::Double ? Primitive::Exp : Primitive::Sin;
+  return (expr.primitive >= first && expr.primitive <= Primitive::Cos) || expr.primitive == Primitive::Atan2;
+}
+
 /// Estimates cycles, to compare the choices for the variable along the lanes and to judge what is worth a thread.
 class CostModel {
 public:
@@ -57,6 +63,7 @@ private:
         continue;
 
       cost += expr.kind == Expr::Load      ? (along < 0 ? 0.5 : accessCost(expr.index, false))
+              : callsLibrary(expr)         ? 20.0 * (along < 0 ? 1 : std::min(lanes, stage.extent(along)))
               : isFunction(expr.primitive) ? 7
                                            : 0.4;
     }
@@ -220,7 +227,7 @@ bool tryTile(Stage &stage, const Target &target) {
   // Images that small filters slide over are rows, so that the stages around them can go over the same chunks.
   bool isSlidOver =
       stage.inner.size() > 1 && !stage.slots[term.source].isLarge() && !(term.variables & only(stage.rows[0]));
-  // So are the tiles of a transformed image, and the batch of products for each is then in the panels.
+  // A batch of products that lies inside the rows, as a transformed image's points do, is in the panels.
   auto isPanel = [&, outermost = stage.rows[0]](int variable) {
     return variable != row &&
            (stage.termHas(variable) ? row == outermost && factor.variables & only(variable) : !isSlidOver);

@@ -28,7 +28,7 @@ int64_t leastChunk(const Stage &stage, int64_t parts) {
   if (stage.rows.empty() ? stage.hasColumns() : stage.transposed >= 0) {
     least = std::min(4 * stage.lanes, stage.extent(stage.shared().back()));
   } else if (stage.tile && llvm::any_of(stage.panels, [&](int panel) { return stage.termHas(panel); })) {
-    // Each row is then as long as a batch of them.
+    // A row goes through a whole batch of products, and so is long.
     least = std::max(MinRowsOfBatch, stage.extent(stage.inner));
   } else if (stage.tile && !stage.rows.empty()) {
     bool isBatched = stage.isBatched();
@@ -46,7 +46,6 @@ int64_t evenStep(int64_t count, int64_t most) { return llvm::divideCeil(count, l
 int64_t stepOf(const Plan &plan, ArrayRef<int> launches, int64_t parts, int64_t available, unsigned columnThreads,
                int64_t chunkBytes) {
   int64_t most = available, least = 1;
-
   // Without a product, a chunk can be small enough for the first-level cache, and for the processor to fetch the next
   // one while it works on this.
   bool hasProduct = llvm::any_of(launches, [&](int launch) { return plan.launches[launch].stage.tile.has_value(); });
@@ -99,7 +98,6 @@ SmallVector<Handover> findLargeHandovers(const Plan &plan, const Group &group, i
     for (auto [slot, buffer] : llvm::zip(plan.launches[number].stage.slots, plan.launches[number].buffers)) {
       if (slot.bytes() / group.parts * group.chunk <= 2 * chunkBytes)
         continue;
-
       if (size_t first = firstUsers.try_emplace(buffer, position).first->second;
           first != position && !slot.isWritten && slot.isRowLocal())
         handovers.push_back({first, position, slot.bytes()});
@@ -118,10 +116,12 @@ void chooseStrips(const Plan &plan, Group &group, int64_t chunkBytes) {
     if (strip.count > MaxLaunches)
       continue;
     int64_t parts = finestParts(plan, group.launchesOf(strip));
+    if (parts % group.parts || parts == group.parts)
+      continue;
     strip.pieces = parts / group.parts;
     strip.step =
         stepOf(plan, group.launchesOf(strip), parts, strip.pieces * group.chunk, group.columnThreads, chunkBytes);
-    if (strip.pieces > 1 && strip.step < strip.pieces * group.chunk)
+    if (strip.step < strip.pieces * group.chunk)
       std::fill_n(owners.begin() + strip.first, strip.count, strip);
   }
   for (size_t position = 0; position < owners.size(); position += std::max<size_t>(owners[position].count, 1))

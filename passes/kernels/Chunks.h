@@ -4,8 +4,7 @@
 
 namespace gradus {
 
-/// Gives each group of a scheduled plan its chunk and its strips, so that a launch touches about `chunkBytes` at a
-/// time.
+/// Gives each group of a scheduled plan its chunk and its strips, in which a launch touches about `chunkBytes`.
 void chooseChunks(Plan &plan, int64_t chunkBytes);
 
 } // namespace gradus

@@ -61,7 +61,6 @@ struct Group {
   /// The threads form a grid of this size, and those beyond it rest.
   unsigned rowThreads = 1;
   unsigned columnThreads = 1;
-
   bool needsBarrier = false;
   /// The first to change the state: it and all after it are skipped if a check has failed.
   bool isGuarded = false;

@@ -6,8 +6,8 @@
 
 namespace gradus {
 
-/// Starts each row on a cache line, and leaves a line free after each step of `stride` where many streams
-/// would else share a few cache sets.
+/// Starts each row on a cache line, and leaves a line free after each step of `stride` where many streams would else
+/// share a few cache sets.
 static void spreadOverCacheSets(Value &value, int64_t stride) {
   ArrayRef<int64_t> sizes = value.type.sizes();
   Ints dense = stridesOf(value), aligned(sizes);

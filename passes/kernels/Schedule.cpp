@@ -103,7 +103,6 @@ private:
     int group;
     bool isWritten;
     int64_t localParts;
-
     bool operator==(const Access &) const = default;
   };
 
@@ -195,7 +194,6 @@ private:
 
   int record(int launch) {
     const Launch &placed = plan.launches[launch];
-
     plan.groups.back().launches.push_back(launch);
     for (auto [slot, buffer] : llvm::zip(placed.stage.slots, placed.buffers))
       if (plan.buffers[buffer].place != Buffer::Replica)
@@ -243,7 +241,6 @@ private:
   bool canJoinWith(int launch, int64_t parts) const {
     const Group &last = plan.groups.back(), &own = alone[launch];
     Group joined{.parts = parts, .rowThreads = last.rowThreads};
-
     // The threads' shares must stay as they were, for they have been checked against the earlier groups.
     bool keepsShares = joined.parts == last.parts || joined.parts % last.rowThreads == 0;
     return keepsShares &&
@@ -280,7 +277,6 @@ private:
   std::vector<int> usersLeft;
   /// Those that have just become ready, and are tried first however late they come in the graph.
   SmallVector<int> urgent;
-
   bool hasPendingCheck = false;
   bool isStateChanged = false;
 };
