@@ -7,6 +7,7 @@
 #include "passes/kernels/Legalize.h"
 #include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/ProductLayouts.h"
+#include "passes/kernels/Recompute.h"
 #include "passes/kernels/SplitReduction.h"
 #include "passes/kernels/Stage.h"
 
@@ -181,6 +182,7 @@ private:
 Error chooseLayouts(Graph &graph, const Target &target, StateLayouts &state) {
   return guarded([&] {
     legalize(graph);
+    recomputeShallowGradients(graph.body(), target, state);
     LayoutChooser(graph, target, state).run();
   });
 }

@@ -104,8 +104,7 @@ private:
         continue;
       if (node->primitive() == Primitive::Permute)
         runs = runs->permuted(node->input(0)->type.sizes(), node->intsAttribute("order"));
-      if (!runs || !(isElementwise(node->primitive()) || node->primitive() == Primitive::Permute ||
-                     node->primitive() == Primitive::Reshape))
+      if (!runs || !keepsElements(node->primitive()))
         return std::nullopt;
       spine.try_emplace(node->output(), *runs);
     }

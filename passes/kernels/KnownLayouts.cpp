@@ -102,9 +102,8 @@ void KnownLayouts::findPathsToWeights() {
   for (const Node &node : llvm::reverse(body.nodes())) {
     if (node.primitive() == Primitive::Write && weights.contains(node.input(0)))
       paths[node.input(1)] = {&node, 0};
-    bool keepsElements = isElementwise(node.primitive()) || isAllReduce(node) ||
-                         node.primitive() == Primitive::Reshape || node.primitive() == Primitive::Permute;
-    auto next = keepsElements && isCompilable(node) ? paths.find(node.output()) : paths.end();
+    bool isOnPath = (keepsElements(node.primitive()) || isAllReduce(node)) && isCompilable(node);
+    auto next = isOnPath ? paths.find(node.output()) : paths.end();
     if (int length = next == paths.end() ? MaxLength : next->second.length; length < MaxLength)
       for (const Value *input : node.inputs())
         paths.try_emplace(input, Path{&node, length + 1});

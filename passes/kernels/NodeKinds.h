@@ -12,6 +12,11 @@ inline bool isReduction(const Node &node) {
   return node.primitive() == Primitive::Reduce || node.primitive() == Primitive::Contract || isTransform(node);
 }
 
+/// Whether each element of the result comes from one element of each operand, and each of those is read once.
+inline bool keepsElements(Primitive primitive) {
+  return isElementwise(primitive) || primitive == Primitive::Reshape || primitive == Primitive::Permute;
+}
+
 /// Whether a kernel can hold this node: a transform, a collective or a primitive without blocks, all of whose sizes are
 /// static.
 bool isCompilable(const Node &node);

@@ -101,5 +101,32 @@ TEST(Shortcuts, LongAttentionComputesItsWeightsAgain) {
               resultsOf(attentionJob("BFloat16", 777, 777, true, true)), 0x1p-6);
 }
 
+TEST(Shortcuts, AnUpdateThatWaitsComputesItsShallowGradientAgain) {
+  StepOptions clipped{.optimizer = {.learningRate = 0.1, .momentum = 0.9, .maxGradientNorm = 0.1}}, scaled = clipped;
+  scaled.precision.precision = DType::Half;
+  // At this scale only the product overflows, and only in the first step.
+  scaled.lossScale = {.kind = LossScaleOptions::Kind::Dynamic, .initial = 0x1p14};
+  for (const StepOptions &options : {clipped, scaled}) {
+    Job job = Job::training(R"(
+graph(%x : Float(3, 2003), %mix : Float(3, 2111), %w.large : Float(2111, 2003)):
+  %y = aten::linear(%x, %w.large)
+  %mixed = aten::mul(%y, %mix)
+  %loss = aten::sum(%mixed)
+  return (%loss))",
+                            options);
+    int64_t heldBytes = 0;
+    auto note = [&](const Plan &plan) { heldBytes = plan.arenaBytes + 2 * plan.localBytes; };
+    Observations actual = Session(job, cpuBackend("avx512", 2, note)).play();
+    Observations expected = Session(job, throwIf(createBackend("reference", {}))).play();
+    // Another order of the sum may round a gradient to the next 16-bit number.
+    bool isScaled = options.precision.precision == DType::Half;
+    for (const char *name : {"w.large", "gradus.momentum.w.large"})
+      EXPECT_LT(errorOf(actual.at(name), expected.at(name)), isScaled ? 0x1p-10 : 1e-5) << name;
+    if (isScaled)
+      EXPECT_EQ(actual.at("gradus.skipped").get(0).toDouble(), 1);
+    EXPECT_LT(heldBytes, 2111 * 2003);
+  }
+}
+
 } // namespace
 } // namespace gradus::test
