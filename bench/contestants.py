@@ -29,6 +29,7 @@ OPTIMIZER_FLAGS = {
     "adagrad": ["--optimizer=adagrad"],
 }
 OPENING_STEPS = 12
+WARM_STARTS = 5
 
 
 class NoVersion(Exception):
@@ -106,7 +107,8 @@ class Gradus:
         return f"{self.folder}/cache-{self.precision}"
 
     def run(self) -> Result:
-        cold_s, first_step_s = (self.first_step_s() for _ in range(2))
+        cold_s = self.first_step_s()
+        first_step_s = statistics.median(self.first_step_s() for _ in range(WARM_STARTS))
         if self.spec.get("forward"):
             opening = self.forward(f"--repeat={OPENING_STEPS}")
             losses, estimate_s = [float(opening.out.split("=")[-1])] * timing.CHECKED_STEPS, self.repeat_s(opening)
