@@ -20,7 +20,8 @@ bool isLinear(const Stage &stage, const Expr *load) {
 /// Whether it is computed a lane at a time.
 bool callsLibrary(const Expr &expr) {
   Primitive first = expr.dtype == DType::Double ? Primitive::Exp : Primitive::Sin;
-  return (expr.primitive >= first && expr.primitive <= Primitive::Cos) || expr.primitive == Primitive::Atan2;
+  return (expr.primitive >= first && expr.primitive <= Primitive::Cos) || expr.primitive == Primitive::Atan2 ||
+         (expr.primitive == Primitive::Rem && isFloating(expr.dtype));
 }
 
 /// Estimates cycles, to compare the choices for the variable along the lanes and to judge what is worth a thread.
@@ -185,8 +186,7 @@ bool tryTile(Stage &stage, const Target &target) {
   int64_t lanes = target.lanes(product.dtype), vectors = llvm::divideCeil(stage.extent(vector), lanes);
   if (prefersLanesAlongTerms(stage, vector, lanes))
     return false;
-  Tile tile{.vectors =
-                static_cast<int64_t>(llvm::divideCeil(vectors, llvm::divideCeil(vectors, target.tileVectors())))};
+  Tile tile{.vectors = evenStep(vectors, target.tileVectors())};
   // Taller tiles gain nothing, and more rows than that would leave the cache's ways.
   constexpr int64_t MaxHeight = 16;
   int64_t tallest = std::min((target.vectorRegisters - 1 - tile.vectors) / tile.vectors, MaxHeight);
@@ -205,7 +205,7 @@ bool tryTile(Stage &stage, const Target &target) {
   constexpr int64_t Page = 4096, Ways = 8;
   if (term.index.factorOf(row) % (Page / byteSize(term.dtype)) == 0)
     tallest = std::min(tallest, Ways);
-  tile.height = llvm::divideCeil(stage.extent(row), llvm::divideCeil(stage.extent(row), tallest));
+  tile.height = evenStep(stage.extent(row), tallest);
 
   sortByStride(stage.inner, term.index);
   for (int variable : stage.inner)

@@ -39,9 +39,6 @@ int64_t leastChunk(const Stage &stage, int64_t parts) {
   return llvm::divideCeil(least, stage.sharedCount() / parts);
 }
 
-/// The shortest step that takes as few turns through `count` as one of `most` does.
-int64_t evenStep(int64_t count, int64_t most) { return llvm::divideCeil(count, llvm::divideCeil(count, most)); }
-
 /// How many of so many parts the launches take at a time, out of `available`.
 int64_t stepOf(const Plan &plan, ArrayRef<int> launches, int64_t parts, int64_t available, unsigned columnThreads,
                int64_t chunkBytes) {

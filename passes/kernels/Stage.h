@@ -3,6 +3,8 @@
 #include "ir/Primitives.h"
 #include "passes/kernels/Index.h"
 
+#include "llvm/Support/MathExtras.h"
+
 namespace gradus {
 
 /// A set of a stage's loop variables, a bit for each.
@@ -16,6 +18,9 @@ inline constexpr int64_t MaxShuffledStride = 4;
 
 /// The widest window whose neighbours are computed with it.
 inline constexpr int64_t MaxBlockedTaps = 7;
+
+/// The shortest step that takes as few turns through `count` as one of `most` does.
+inline int64_t evenStep(int64_t count, int64_t most) { return llvm::divideCeil(count, llvm::divideCeil(count, most)); }
 
 /// Whether an elementwise primitive takes many instructions, or a slow one.
 inline bool isFunction(Primitive primitive) {
