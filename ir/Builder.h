@@ -27,6 +27,9 @@ public:
     std::function<void(Val target, Val value)> assign;
   } effects;
 
+  /// How many ranks will share out the batch, for formulas that choose their way by its size.
+  int64_t ranks = 1;
+
   explicit Builder(Block &block) { cursor.block = &block; }
   Builder(const Builder &) = delete;
   Builder &operator=(const Builder &) = delete;

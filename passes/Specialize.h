@@ -54,6 +54,8 @@ struct SpecializeOptions {
   bool honourRequiresGrad = false;
   /// Inputs that get a gradient even if their type says `requires_grad=0`.
   std::vector<std::string> forcedGradients;
+  /// As `Builder::ranks`.
+  int64_t ranks = 1;
 };
 
 /// Turns a current graph into the form that all later passes take, and changes nothing in a graph of that form:

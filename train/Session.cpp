@@ -1,5 +1,6 @@
 #include "train/Session.h"
 
+#include "interpreter/Communicator.h"
 #include "ir/Printer.h"
 #include "passes/step/Accumulate.h"
 #include "passes/step/OptimizerNames.h"
@@ -68,6 +69,7 @@ Session::Session(SessionOptions given) : settled(std::move(given)) {
   engine = throwIf(createBackend(settled.backendName, backendOptions));
   settled.step.precision.isPrecisionNative |= engine->isNative(settled.step.precision.precision);
   settled.step.isStepFed = settled.hogwild > 0;
+  settled.step.ranks = settled.backend.ranks ? settled.backend.ranks->size() : 1;
   if (settled.steps)
     setLength(*settled.steps);
 }

@@ -35,7 +35,7 @@ struct SessionOptions {
 
   /// The length of the run.
   std::optional<int64_t> steps;
-  /// The session fills in `parameters`, `isStepFed` and the schedule's length.
+  /// The session fills in `parameters`, `isStepFed`, `ranks` and the schedule's length.
   StepOptions step;
   /// `step` in the user's words, which must be the same on resuming.
   OptionValues description;

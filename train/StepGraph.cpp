@@ -11,7 +11,7 @@ GRADUS_FIELDS(OptimizerOptions, kind, learningRate, weightDecay, epsilon, moment
               maxGradientNorm, schedule, groups, isRateInState)
 GRADUS_FIELDS(LossScaleOptions, kind, initial, growthInterval, increment, floor, ceiling)
 GRADUS_FIELDS(StepOptions, parameters, frozen, lossName, precision, optimizer, lossScale, microBatches, seed, isStepFed,
-              boundsTapes)
+              boundsTapes, ranks)
 GRADUS_FIELDS(Reach, type, isAlways)
 
 GRADUS_FIELDS(StateTensor, name, type, fill, copyOf)

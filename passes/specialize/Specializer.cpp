@@ -76,6 +76,7 @@ Specializer::Specializer(Graph &graph, const Bindings &bindings, const Specializ
   const Value *loss = firstResult(graph);
   honoursMarks =
       options.honourRequiresGrad && loss && loss->type.is(Type::Kind::Tensor) && loss->type.info().requiresGrad == true;
+  builder.ranks = options.ranks;
   builder.effects.randomKey = [this] { return randomKey(); };
 }
 

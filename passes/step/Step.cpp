@@ -27,7 +27,8 @@ static std::unique_ptr<Graph> withLossFirst(const Graph &source, const StepOptio
 static void specializeWithState(Graph &graph, Bindings bindings, const StepOptions &options, bool isDifferentiated) {
   for (const StateTensor &state : throwIf(declaredState(graph)))
     bindings.tensors.try_emplace(state.name, state.type);
-  throwIf(mixedPrecision(graph, bindings, options.precision, {.honourRequiresGrad = isDifferentiated}));
+  throwIf(mixedPrecision(graph, bindings, options.precision,
+                         {.honourRequiresGrad = isDifferentiated, .ranks = options.ranks}));
 }
 
 static Graphs makeSteps(const Graph &source, ArrayRef<StepVariant> variants, const StepOptions &options,

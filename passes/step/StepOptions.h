@@ -109,6 +109,8 @@ struct StepOptions {
   bool isStepFed = false;
   /// As in `autodiff`, for a step that can allocate nothing.
   bool boundsTapes = false;
+  /// How many will share out a training step's batch.
+  int64_t ranks = 1;
 };
 
 } // namespace gradus

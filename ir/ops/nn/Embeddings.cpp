@@ -13,8 +13,7 @@ Val lookUp(Val table, Val indices, std::optional<int64_t> padding, bool scaleByF
   }
   Val rows = take(table, indices, 0);
   if (scaleByFrequency && isFloating(table.dtype())) {
-    Val zeros = full(builder, {table.size(0)}, 0, computeType(table.dtype()));
-    Val counts = take(scatter(zeros, indices, builder.number(1), 0, Combine::Add), indices, 0);
+    Val counts = take(countLookups(table, indices, computeType(table.dtype())), indices, 0);
     rows = builder.call("gradus::scale_gradient", {rows, unsqueeze(1 / counts, 1)});
   }
   if (!padding)

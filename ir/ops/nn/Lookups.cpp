@@ -1,12 +1,11 @@
 #include "ir/ops/nn/Lookups.h"
 
-#include "ir/ops/nn/Layers.h"
-
 namespace gradus {
 namespace {
 
 struct Lookup {
-  Val table;
+  /// As it is stored, and converted as the rows are.
+  Val source, table;
   /// Sized as the rows are, but for a last axis of 1.
   Val indices;
 };
@@ -23,7 +22,7 @@ std::optional<Lookup> findLookup(Val rows, int depth = 0) {
                      indices.primitive() == Primitive::Expand && indices.input(0).sizes() == sizesWith(rows, 1, 1);
     if (!takesRows || !isLookedUpOften(table, rows.size(0)))
       return std::nullopt;
-    return Lookup{table, indices.input(0)};
+    return Lookup{table, table, indices.input(0)};
   }
   if (primitive != Primitive::Reshape && primitive != Primitive::Permute && primitive != Primitive::Convert)
     return std::nullopt;
@@ -32,30 +31,50 @@ std::optional<Lookup> findLookup(Val rows, int depth = 0) {
   if (!lookup || lookup->table.size(1) != rows.size(-1) || order.back() != rows.rank() - 1)
     return std::nullopt;
   Val indices = primitive == Primitive::Permute ? permute(lookup->indices, order) : lookup->indices;
-  return Lookup{convert(lookup->table, rows.dtype()), reshape(indices, sizesWith(rows, rows.rank() - 1, 1))};
+  return Lookup{lookup->source, convert(lookup->table, rows.dtype()),
+                reshape(indices, sizesWith(rows, rows.rank() - 1, 1))};
+}
+
+/// The table's numbers in `Float`, with a gradient that goes past its rounding.
+Val widenedTable(const Lookup &lookup) {
+  Val source = convert(lookup.source, DType::Float), fixed = detach(source);
+  Val zeros = source - fixed;
+  return detach(widen(lookup.table)) + zeros;
 }
 
 } // namespace
+
+Val countLookups(Val table, Val indices, DType dtype) {
+  Val none = full(table.builder(), {table.size(0)}, 0, dtype);
+  return scatter(none, indices, table.builder().number(1), 0, Combine::Add);
+}
 
 bool isLookedUpOften(Val table, const Dim &lookups) {
   // To look up an element of the result, and to add up its gradient, costs no more than so many of its terms.
   constexpr double LookupTerms = 16;
   if (!table.type().isStatic() || !lookups.isStatic() || !isFloating(table.dtype()) || table.numel() == 0)
     return false;
-  return 1.0 * (lookups.constant() - table.extent(0)) * table.extent(1) >= LookupTerms * lookups.constant();
+  // Each rank would multiply the whole table.
+  double own = 1.0 * lookups.constant() / table.builder().ranks;
+  return (own - table.extent(0)) * table.extent(1) >= LookupTerms * own;
 }
 
-Val mapRows(Val x, function_ref<Val(Val)> map) {
-  std::optional<Lookup> lookup = findLookup(x);
+Val affineOfRows(Val rows, Val weight, OptionalVal bias, OptionalVal secondBias) {
+  requireAffine(rows, weight, bias);
+  auto map = [&](Val x) {
+    Val factor = convert(weight, x.dtype());
+    Val y = affine(x, factor, bias ? OptionalVal(convert(*bias, x.dtype())) : std::nullopt);
+    return secondBias ? y + widen(*secondBias) : y;
+  };
+  std::optional<Lookup> lookup = findLookup(rows);
   if (!lookup)
-    return map(x);
-  Builder &builder = x.builder();
+    return map(rows);
   Val indices = formulas::flatten(lookup->indices);
+  // The sum of a row's gradients could overflow in `Half`, though none of them does.
+  Val table = rows.dtype() == DType::Half ? widenedTable(*lookup) : lookup->table;
   // A row that nobody looks up may hold a NaN, which must not reach a weight's gradient.
-  Val none = full(builder, {lookup->table.size(0)}, 0, DType::Int);
-  Val isUsed = unsqueeze(scatter(none, indices, builder.number(1), 0, Combine::Add) != 0, 1);
-  Val mapped = map(where(isUsed, lookup->table, 0));
-  return splitAxis(take(mapped, indices, 0), 0, sizesOf(x, range(x.rank() - 1)));
+  Val isUsed = unsqueeze(countLookups(table, indices, DType::Int) != 0, 1);
+  return take(map(where(isUsed, table, 0)), indices, 0);
 }
 
 } // namespace gradus

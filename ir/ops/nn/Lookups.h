@@ -1,14 +1,17 @@
 #pragma once
 
-#include "ir/Primitives.h"
+#include "ir/ops/nn/Layers.h"
 
 namespace gradus {
+
+/// How often each row of a table is among a vector of indices.
+Val countLookups(Val table, Val indices, DType dtype);
 
 /// Whether a table's rows are looked up so often that work on them is better done on the table.
 bool isLookedUpOften(Val table, const Dim &lookups);
 
-/// `map(x)`, for a costly `map` that takes each row along the last axis alone. If the rows were looked up often in a
-/// table, it maps that table and looks them up there, which spares most of the arithmetic of the gradients too.
-Val mapRows(Val x, function_ref<Val(Val)> map);
+/// `affine` of a matrix, plus `secondBias`. If its rows were looked up often in a table, this multiplies that table and
+/// looks them up there, which spares most of the arithmetic of the gradients too.
+Val affineOfRows(Val rows, Val weight, OptionalVal bias, OptionalVal secondBias = {});
 
 } // namespace gradus

@@ -39,15 +39,12 @@ void requireAffine(Val x, Val weight, OptionalVal bias) {
     requireEqualAxes(*bias, -1, weight, 0);
 }
 
-/// The product of the rows of `x` with those of `weight`, plus `bias`. The result is a matrix.
-static Val affineRows(Val x, Val weight, OptionalVal bias) {
+Val affine(Val x, Val weight, OptionalVal bias) {
   requireAffine(x, weight, bias);
   Val rows = unsqueeze(mergeAxes(x, 0, x.rank() - 1), 1);
   Val y = squeeze(contract(rows, unsqueeze(weight, 0), {2}), {2});
-  return bias ? y + broadcastTo(widen(*bias), y.sizes()) : y;
+  return unflattenLike(bias ? y + broadcastTo(widen(*bias), y.sizes()) : y, x);
 }
-
-Val affine(Val x, Val weight, OptionalVal bias) { return unflattenLike(affineRows(x, weight, bias), x); }
 
 /// As `matrixProduct`, but either operand may be a vector.
 static Val matmul(Val a, Val b) {
@@ -92,7 +89,7 @@ template <int64_t RankOfA, int64_t RankOfB> static Val multiplyAdd(Val self, Val
 static Val linear(Val x, Val weight, OptionalVal bias) {
   if (weight.rank() == 2 && (!bias || bias->rank() <= 1)) {
     requireAffine(x, weight, bias);
-    Val y = mapRows(mergeAxes(x, 0, x.rank() - 1), [&](Val rows) { return affineRows(rows, weight, bias); });
+    Val y = affineOfRows(mergeAxes(x, 0, x.rank() - 1), weight, bias);
     return unflattenLike(convert(y, x.dtype()), x);
   }
   Val y = weight.rank() == 1 ? matmul(x, weight) : affine(x, weight, {});

@@ -31,11 +31,8 @@ public:
         width((kind == Kind::Lstm ? initial.cell : initial.hidden).extent(1)) {
     checkWeights(initial);
     // All that does not depend on the state is computed for all steps at once, and so is its gradient.
-    requireAffine(rows, weights.input, weights.inputBias);
-    inputs = mapRows(rows, [&](Val some) {
-      Val gates = affine(some, weights.input, weights.inputBias);
-      return weights.hiddenBias && kind != Kind::Gru ? gates + widen(*weights.hiddenBias) : gates;
-    });
+    inputs =
+        affineOfRows(rows, weights.input, weights.inputBias, kind == Kind::Gru ? std::nullopt : weights.hiddenBias);
     inputs = splitAxis(inputs, 0, {initial.hidden.size(0), steps});
     if (weights.hiddenBias && kind == Kind::Gru)
       hiddenBiases = broadcastTo(widen(*weights.hiddenBias), inputs.sizes());

@@ -62,6 +62,39 @@ TEST(Shortcuts, ALayerAfterALookupMultipliesTheTable) {
     }
 }
 
+/// Four rows of a table are looked up 4096 times.
+Job frequentLookups(const StepOptions &options, StringRef between = "contiguous") {
+  return Job::training(gradus::format(R"(
+graph(%index_of4 : Long(4096), %w.table : Float(4, 32), %w.layer : Float(8, 32)):
+  %hundredth : float = prim::Constant[value=0.01]()
+  %small = aten::mul(%w.table, %hundredth)
+  %rows = aten::embedding(%small, %index_of4)
+  %passed = aten::{0}(%rows)
+  %x = aten::{0}(%passed)
+  %y = aten::linear(%x, %w.layer)
+  %loss = aten::sum(%y)
+  return (%loss))",
+                                      between),
+                       options);
+}
+
+TEST(Shortcuts, TheSummedGradientOfARowNeedNotFitIntoHalf) {
+  StepOptions options{.precision = {.precision = DType::Half},
+                      .optimizer = {.learningRate = 1e-4, .momentum = 0.9},
+                      .lossScale = {.kind = LossScaleOptions::Kind::Static, .initial = 256}};
+  Job quick = frequentLookups(options);
+  EXPECT_LT(mostProductRows(quick), 4096);
+  Observations actual = resultsOf(quick), expected = resultsOf(frequentLookups(options, "neg"));
+  EXPECT_EQ(actual.at("gradus.skipped").get(0).toDouble(), 0);
+  for (const char *name : {"gradus.momentum.w.table", "gradus.momentum.w.layer"})
+    EXPECT_LT(errorOf(actual.at(name), expected.at(name)), 0x1p-9) << name;
+}
+
+TEST(Shortcuts, ATableIsMultipliedOnlyIfOneRankLooksItUpOften) {
+  EXPECT_LT(mostProductRows(frequentLookups({.ranks = 8})), 4096);
+  EXPECT_EQ(mostProductRows(frequentLookups({.ranks = 1024})), 4096);
+}
+
 /// A mask that hides nothing makes attention a plain softmax, with a derived gradient.
 Job attentionJob(StringRef type, int queries, int keys, bool isCausal, bool isMasked) {
   return Job::gradient(gradus::format(R"(
