@@ -18,6 +18,13 @@ bool isTransform(const Node &node) {
          (axes.size() == 1 || (axes.size() == 2 && axes[0] < axes[1])) && axes[0] >= 0 && llvm::all_of(axes, isShort);
 }
 
+int64_t termsOf(const Node &reduction) {
+  int64_t terms = 1;
+  for (int64_t axis : reduction.intsAttribute("axes"))
+    terms *= reduction.input(0)->type.sizes()[axis];
+  return terms;
+}
+
 bool isCompilable(const Node &node) {
   if (node.primitive() == Primitive::None)
     return isTransform(node) || (isCollective(node) && node.input(0)->type.isStatic());

@@ -12,6 +12,9 @@ inline bool isReduction(const Node &node) {
   return node.primitive() == Primitive::Reduce || node.primitive() == Primitive::Contract || isTransform(node);
 }
 
+/// How many elements of its first operand a reduction combines into one.
+int64_t termsOf(const Node &reduction);
+
 /// Whether each element of the result comes from one element of each operand, and each of those is read once.
 inline bool keepsElements(Primitive primitive) {
   return isElementwise(primitive) || primitive == Primitive::Reshape || primitive == Primitive::Permute;

@@ -19,11 +19,8 @@ struct Gradient {
 bool isShallow(const Node &node, const Target &target) {
   if (node.primitive() != Primitive::Contract)
     return false;
-  const Type &operand = node.input(0)->type;
-  int64_t terms = 1;
-  for (int64_t axis : node.intsAttribute("axes"))
-    terms *= operand.sizes()[axis];
-  return 2 * terms <= target.lanes(operand.dtype()) * byteSize(operand.dtype());
+  DType dtype = node.input(0)->type.dtype();
+  return 2 * termsOf(node) <= target.lanes(dtype) * byteSize(dtype);
 }
 
 bool isUniform(Value *value) { return product(baseOf(*value).type.sizes()) == 1; }
@@ -50,6 +47,7 @@ std::vector<Gradient> findGradients(Block &body, const Target &target) {
       gradient.values.insert(node.output());
     }
   }
+  std::erase_if(gradients, [](const Gradient &gradient) { return gradient.totals.empty(); });
   return gradients;
 }
 
@@ -78,6 +76,8 @@ void recomputeShallowGradients(Block &body, const Target &target, StateLayouts &
   // Fewer would wait in the last cache.
   constexpr int64_t MinElements = 4 << 20;
   std::vector<Gradient> gradients = findGradients(body, target);
+  if (gradients.empty())
+    return;
   KnownLayouts known(body, state);
   llvm::DenseMap<const Value *, const Gradient *> owners;
   int64_t elements = 0;

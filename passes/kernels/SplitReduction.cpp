@@ -1,6 +1,7 @@
 #include "passes/kernels/SplitReduction.h"
 
 #include "ir/Primitives.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Strides.h"
 #include "passes/kernels/Target.h"
 
@@ -52,9 +53,7 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   constexpr int64_t MaxParts = 64, MinElements = 1 << 14, OperandsPerPartial = 3, LongResult = 256;
   int64_t minTermsInPart = node.primitive() == Primitive::Contract ? 64 : 32;
   ArrayRef<int64_t> sizes = node.input(0)->type.sizes();
-  int64_t terms = 1, operands = 0, results = product(node.output()->type.sizes());
-  for (int64_t reduced : node.intsAttribute("axes"))
-    terms *= sizes[reduced];
+  int64_t terms = termsOf(node), operands = 0, results = product(node.output()->type.sizes());
   for (const Value *operand : node.inputs())
     operands += storedElements(operand);
   // A vector costs little to pass to every thread, and they can share out a long result instead.
