@@ -39,7 +39,7 @@ Prefetcher::Runs Prefetcher::findFactorRuns() const {
   SmallVector<int> variables(ArrayRef(stage.inner).drop_front(blocking.level));
   variables.push_back(stage.vector);
   sortByStride(variables, source.index);
-  bool isBatched = blocking.sharingRows < stage.rowCount();
+  bool isBatched = blocking.sharingRows < stage.rowCount() && !stage.tile->streamsTerms;
   if (stage.tile->packedSlot >= 0 || !stage.slots[source.source].isLarge() || isBatched ||
       source.index.factorOf(variables.back()) != 1 || (blocking.sharingRows < 2 * height && !blocking.hasSeveralBlocks))
     return {};
@@ -113,9 +113,17 @@ void Prefetcher::emitNextBlock(const TilePosition &tile) const {
   Register following = ir.CreateAdd(tile.block.number, ir.getInt64(1));
   Register isLast = ir.CreateICmpEQ(following, ir.getInt64(blocking.count));
   Scope next = tile.corner;
-  auto [column, width] = Panels(next).bind(next, ir.CreateAdd(tile.panel, ir.CreateZExt(isLast, ir.getInt64Ty())));
+  Register panel = ir.CreateAdd(tile.panel, ir.CreateZExt(isLast, ir.getInt64Ty())), skipped = ir.getInt64(0);
+  // After a product's last panel comes the first one of the next in its batch.
+  if (stage.tile->streamsTerms) {
+    Register isDone = ir.CreateICmpEQ(panel, ir.getInt64(stage.columnCount()));
+    panel = ir.CreateSelect(isDone, ir.getInt64(0), panel);
+    skipped =
+        ir.CreateSelect(isDone, ir.getInt64(source.index.factorOf(stage.rows[0]) * byteSize(source.dtype)), skipped);
+  }
+  auto [column, width] = Panels(next).bind(next, panel);
   FactorBlock block(ir, stage, blocking, column, width, ir.CreateSelect(isLast, ir.getInt64(0), following));
-  Register origin = block.corner(next).address(source.source, source.index);
+  Register origin = ir.CreatePtrAdd(block.corner(next).address(source.source, source.index), skipped);
   auto shareBefore = [&](Register position) {
     return ir.CreateUDiv(ir.CreateMul(position, ir.getInt64(product(factorRuns.counts))), tile.rows);
   };

@@ -235,9 +235,12 @@ private:
 
   void emitStep(Register term, Register factor, bool isOdd) {
     // A transposed first operand has a new cache line at every step, too far apart for the processor to foresee.
+    // It asks for the same place in the next block, or else for the line that the next tiles take.
     const Expr &load = blocking.term;
-    if (load.index.factorOf(stage.rows.back()) == 1 && levels.back().termStride >= 2 * CacheLine &&
-        stage.slots[load.source].isLarge())
+    if (stage.tile->streamsTerms)
+      emitPrefetch(ir, term, levels[0].trips * levels[0].termStride);
+    else if (load.index.factorOf(stage.rows.back()) == 1 && levels.back().termStride >= 2 * CacheLine &&
+             stage.slots[load.source].isLarge())
       emitPrefetch(ir, term, CacheLine + height * byteSize(load.dtype));
     Registers columns;
     for (int64_t vector = 0; vector < vectors; ++vector)

@@ -185,7 +185,8 @@ raw_ostream &operator<<(raw_ostream &out, const Stage &stage) {
   if (stage.tile)
     out << " tile " << stage.tile->height << 'x' << stage.tile->vectors << " paired " << stage.tile->paired << " to "
         << stage.tile->pairedMultiple << " by " << stage.tile->matrixPairs
-        << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot;
+        << (stage.tile->isPacked ? " packed " : " direct ") << stage.tile->packedSlot
+        << (stage.tile->streamsTerms ? " streaming" : "");
   if (stage.sweep)
     out << " sweep " << stage.sweep->level << " by " << stage.sweep->step;
   if (stage.transform) {

@@ -129,6 +129,8 @@ struct Tile {
   bool isPacked = false;
   /// The slot of that copy if a `Pack` stage makes it; else -1, and each block is packed just before its use.
   int packedSlot = -1;
+  /// In a batch of deep products whose operands come from afar, each block of the terms asks for the next.
+  bool streamsTerms = false;
 };
 
 /// Takes the place of a reduction's sum: along each of one or two axes, `matrix` turns the terms at the values of the

@@ -77,6 +77,20 @@ void claimState(Plan &plan, Launch &launch) {
       slot.readAhead = Lead;
 }
 
+/// The parts of a weight's gradient are too long to be asked for whole, and are read across their rows.
+bool streamTerms(Plan &plan, Launch &launch) {
+  Stage &stage = launch.stage;
+  constexpr int64_t MinTerms = 192, MaxRowBytes = 2 << 10;
+  if (!stage.tile || !stage.isBatched() || stage.inner.size() != 1 || stage.extent(stage.inner) < MinTerms ||
+      stage.columnCount() == 1)
+    return false;
+  const Expr &term = stage.exprs[stage.accumulators[0].term];
+  stage.tile->streamsTerms = term.index.factorOf(stage.rows.back()) == 1 &&
+                             term.index.factorOf(stage.inner[0]) * byteSize(term.dtype) <= MaxRowBytes &&
+                             isStream(stage.termSlot(), plan.buffers[launch.buffers[term.source]]);
+  return stage.tile->streamsTerms;
+}
+
 /// The memory would rest while a group computes on a chunk that it has. So its longest stages ask for the next chunk.
 void fetchNextChunk(Plan &plan, const Group &group) {
   SmallVector<std::pair<Launch *, double>> hosts; // With the cycles that they have to spare.
@@ -116,6 +130,8 @@ void chooseStreams(Plan &plan) {
       if (group.rowThreads > 1)
         claimState(plan, plan.launches[launch]);
     }
+    if (group.launches.size() == 1 && streamTerms(plan, plan.launches[group.launches[0]]))
+      continue;
     if ((group.launches.size() > 1 || plan.launches[group.launches[0]].stage.tile) && group.chunk < group.share())
       fetchNextChunk(plan, group);
   }

@@ -46,6 +46,16 @@ graph(%x : Float(22000, 24), %w : Float(24, 96), %w.last : Float(96, 8)):
   EXPECT_TRUE(llvm::any_of(stages, [](const Stage &stage) { return stage.tile && readsAhead(stage); }));
 }
 
+TEST(CpuStreams, ADeepProductFetchesItsNextTerms) {
+  std::vector<Stage> stages = stagesOfAgreeingRun(Job::forward(R"(
+graph(%x : Float(19200, 29), %x.right : Float(19200, 35)):
+  %across = aten::t(%x)
+  %y = aten::mm(%across, %x.right)
+  return (%y))"),
+                                                  "avx2");
+  EXPECT_TRUE(llvm::any_of(stages, [](const Stage &stage) { return stage.tile && stage.tile->streamsTerms; }));
+}
+
 TEST(CpuStreams, LookingAheadForRowsStaysInsideTheIndices) {
   for (StringRef tiles : {"avx2", "avx512"})
     stagesOfAgreeingRun(Job::forward(R"(
