@@ -35,28 +35,46 @@ void prefetchRow(Scope &scope, SlotAccess access, int64_t length) {
     emitPrefetch(scope.ir, first, bytes - 1, slot.isWritten);
 }
 
-void prefetchLookups(Scope scope, int variable, Register position, Register end, Register firstColumn) {
-  constexpr int64_t Steps = 32;
-  IRBuilder &ir = scope.ir;
-  const Stage &stage = scope.stage;
-  if (!stage.hasColumns() || !stage.unrolled.empty() || stage.extent(variable) < 2 * Steps)
-    return;
+/// How many steps before its use a row is asked for.
+static constexpr int64_t LookupLead = 32;
+
+static SmallVector<SlotAccess> findLookups(const Stage &stage, int variable, bool hasColumn) {
+  if (!stage.hasColumns() || !stage.unrolled.empty() || stage.extent(variable) < 2 * LookupLead)
+    return {};
   Variables unknown = Accumulated;
   for (int inner : stage.inner)
-    unknown |= inner != variable && firstColumn ? only(inner) : 0;
+    unknown |= inner != variable && hasColumn ? only(inner) : 0;
   auto isLookup = [&](int slot, const Index &index) {
     return stage.slots[slot].isLarge() && stage.strideOf(index, stage.vector) == 1 &&
            !(stage.variablesOf(index) & unknown) && stage.looksUp(index, only(variable));
   };
   SmallVector<SlotAccess> lookups = stage.accesses(stage.allRoots());
   llvm::erase_if(lookups, [&](SlotAccess access) { return !isLookup(access.slot, *access.index); });
-  if (lookups.empty())
-    return;
-  scope.bind(variable, emitMin(ir, ir.CreateAdd(position, ir.getInt64(Steps)), ir.CreateSub(end, ir.getInt64(1))));
+  return lookups;
+}
+
+static void prefetchAt(Scope scope, ArrayRef<SlotAccess> lookups, int variable, Register position,
+                       Register firstColumn) {
+  scope.bind(variable, position);
   if (firstColumn)
-    scope.bind(stage.vector, firstColumn);
+    scope.bind(scope.stage.vector, firstColumn);
   for (SlotAccess lookup : lookups)
-    prefetchRow(scope, lookup, firstColumn ? stage.columnCount() : stage.lanes);
+    prefetchRow(scope, lookup, firstColumn ? scope.stage.columnCount() : scope.stage.lanes);
+}
+
+void prefetchLookups(const Scope &scope, int variable, Register position, Register end, Register firstColumn) {
+  IRBuilder &ir = scope.ir;
+  if (SmallVector<SlotAccess> lookups = findLookups(scope.stage, variable, firstColumn); !lookups.empty())
+    prefetchAt(scope, lookups, variable,
+               emitMin(ir, ir.CreateAdd(position, ir.getInt64(LookupLead)), ir.CreateSub(end, ir.getInt64(1))),
+               firstColumn);
+}
+
+void prefetchFirstLookups(const Scope &scope, int variable, Register begin, Register end, Register firstColumn) {
+  IRBuilder &ir = scope.ir;
+  if (SmallVector<SlotAccess> lookups = findLookups(scope.stage, variable, firstColumn); !lookups.empty())
+    emitFor(ir, begin, emitMin(ir, ir.CreateAdd(begin, ir.getInt64(LookupLead)), end), 1,
+            [&](Register position) { prefetchAt(scope, lookups, variable, position, firstColumn); });
 }
 
 } // namespace gradus

@@ -27,6 +27,8 @@ void prefetchRow(Scope &scope, SlotAccess access, int64_t length);
 
 /// Prefetches the rows of large tables that the data will pick some steps after `position` of `variable`, but before
 /// `end`. `scope` has the variables outside that one bound; `firstColumn` is null if the columns are among them.
-void prefetchLookups(Scope scope, int variable, Register position, Register end, Register firstColumn);
+void prefetchLookups(const Scope &scope, int variable, Register position, Register end, Register firstColumn);
+/// Prefetches those that no earlier step can ask for. In a short chunk they are most of them.
+void prefetchFirstLookups(const Scope &scope, int variable, Register begin, Register end, Register firstColumn);
 
 } // namespace gradus

@@ -17,6 +17,8 @@ public:
     emitFor(ir, ir.getInt64(0), positions, ListLength, [&](Register begin) {
       Register count =
           listPositions(owner, begin, emitMin(ir, ir.CreateAdd(begin, ir.getInt64(ListLength)), positions));
+      emitFor(ir, ir.getInt64(0), emitMin(ir, count, ir.getInt64(Lead)), 1,
+              [&](Register entry) { prefetch(listed(entry)); });
       emitFor(ir, ir.getInt64(0), count, 1, [&](Register entry) {
         Register ahead = emitMin(ir, ir.CreateAdd(entry, ir.getInt64(Lead)), ir.CreateSub(count, ir.getInt64(1)));
         prefetch(listed(ahead));

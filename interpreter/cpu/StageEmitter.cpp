@@ -35,6 +35,7 @@ public:
     Registers none;
     forEachRowRun(scope, range, 0, none, [&](Scope &run, Register begin, Register end) {
       run.hoist(roots);
+      prefetchFirstLookups(run, stage.rows.back(), begin, end, range.columnBegin);
       emitFor(ir, begin, end, 1, [&](Register index) {
         prefetchLookups(run, stage.rows.back(), index, end, range.columnBegin);
         Scope row = run;

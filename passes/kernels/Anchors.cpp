@@ -72,13 +72,6 @@ bool crossesAxes(const Node &node) {
   });
 }
 
-const Value &underViews(const Value &value) {
-  const Value *base = &value;
-  while (isView(base->primitive()))
-    base = base->node()->input(0);
-  return *base;
-}
-
 bool convertsWhilePacking(const Node &node) {
   if (node.primitive() != Primitive::Convert || !isFloating(node.input(0)->type.dtype()))
     return false;

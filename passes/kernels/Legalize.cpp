@@ -5,6 +5,7 @@
 #include "passes/Decompose.h"
 #include "passes/Rewrite.h"
 #include "passes/Simplify.h"
+#include "passes/kernels/EarlyRounding.h"
 #include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/Winograd.h"
 
@@ -72,6 +73,7 @@ Error decomposeFor(Graph &graph, const Target &target) {
               return isTransform(node) ? std::nullopt : expandFunction(builder, node);
             }});
     throwIf(simplify(graph));
+    roundEarly(graph);
   });
 }
 

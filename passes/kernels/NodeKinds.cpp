@@ -38,4 +38,11 @@ bool mergesAxes(const Node &node) {
   return node.primitive() == Primitive::Reshape && axesOf(node.output()) < axesOf(node.input(0));
 }
 
+const Value &underViews(const Value &value) {
+  const Value *base = &value;
+  while (isView(base->primitive()))
+    base = base->node()->input(0);
+  return *base;
+}
+
 } // namespace gradus

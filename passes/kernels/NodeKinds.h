@@ -27,4 +27,6 @@ bool isCompilable(const Node &node);
 /// Whether it is a reshape to fewer axes, where those of size 1 do not count.
 bool mergesAxes(const Node &node);
 
+const Value &underViews(const Value &value);
+
 } // namespace gradus

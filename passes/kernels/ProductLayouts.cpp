@@ -2,6 +2,8 @@
 
 #include "ir/Operator.h"
 #include "ir/Primitives.h"
+#include "passes/Rewrite.h"
+#include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/SplitReduction.h"
 
 namespace gradus {
@@ -76,11 +78,39 @@ void ProductLayouts::packWeight(Value &weight, const ProductOperand &own, const 
 /// A product and its weight's gradient share the one wide copy.
 Val ProductLayouts::widenBase(Val x) {
   return changeBase(x, [&](Val base) {
-    Value *&wide = widened[{base.value(), x.builder().cursor.block}];
-    if (!wide)
-      wide = widen(base).value();
-    return x.builder()[wide];
+    std::pair key(base.value(), x.builder().cursor.block);
+    if (!widened.contains(key))
+      widened.try_emplace(key, widenParts(base).value());
+    return x.builder()[widened.at(key)];
   });
+}
+
+static bool isOnlyMultiplied(const Value &value, int depth = 0) {
+  constexpr int MaxDepth = 8;
+  return depth < MaxDepth && llvm::all_of(
+                                 value.uses(),
+                                 [&](Use use) {
+                                   Primitive user = use.user->primitive();
+                                   return user == Primitive::Contract ||
+                                          (isView(user) && isOnlyMultiplied(*use.user->output(), depth + 1));
+                                 });
+}
+
+/// A concatenation is made wide from the start, where that spares the narrow one or its parts are wide already.
+Val ProductLayouts::widenParts(Val x) {
+  if (x.primitive() != Primitive::Concat || !isCompilable(*x.value()->node()))
+    return widen(x);
+  const Node &whole = *x.value()->node();
+  Vals parts = valsOf(x.builder(), whole.inputs());
+  if (!isOnlyMultiplied(*x.value()) && llvm::none_of(parts, [&](Val part) { return hasWideCopy(part); }))
+    return widen(x);
+  for (Val &part : parts)
+    part = hasWideCopy(part) ? widenBase(part) : widen(part);
+  return concat(parts, whole.intAttribute("axis"));
+}
+
+bool ProductLayouts::hasWideCopy(Val x) const {
+  return widened.contains({&underViews(*x.value()), x.builder().cursor.block});
 }
 
 std::optional<Val> ProductLayouts::orientTransform(Val result) {
@@ -126,7 +156,8 @@ void ProductLayouts::prepareLowPrecision(Val &a, Val &b, const ProductOperand &l
     return;
   }
   a = widenBase(a);
-  b = widen(b);
+  // A wide copy that is there anyway needs no packing, and may spare the narrow one.
+  b = hasWideCopy(b) ? widenBase(b) : widen(b);
 }
 
 Val ProductLayouts::orientProduct(Val result) {

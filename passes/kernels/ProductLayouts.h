@@ -19,6 +19,8 @@ private:
   ProductOperand describe(Value &operand);
   void packWeight(Value &weight, const ProductOperand &own, const ProductOperand &other, int64_t vectorAxis);
   Val widenBase(Val x);
+  Val widenParts(Val x);
+  bool hasWideCopy(Val x) const;
   void prepareLowPrecision(Val &a, Val &b, const ProductOperand &layout, ArrayRef<int64_t> axes, int64_t reuse);
 
   KnownLayouts &known;
