@@ -93,7 +93,7 @@ void simplifyBlock(Block &body) {
     MergeEqualNodes mergeEqualNodes;
     rewrite(body, {foldControlFlow, refineSizes, foldSize, dropTrueCheck, dropIdentityMove, dropIdentityArithmetic,
                    foldSplatView, shortenIdleStep, mergeViews, slicePad, std::ref(sliceConcat), skipWidening,
-                   squareByProduct, expandAfterwards, foldSmallResult, std::ref(mergeEqualNodes)});
+                   squareByProduct, expandAfterwards, multiplyOneRow, foldSmallResult, std::ref(mergeEqualNodes)});
     isWorthRepeating = false;
     body.walk([&](Node &node) { isWorthRepeating |= forwardUnchangedValues(node); });
     removeDeadCode(body);

@@ -57,8 +57,21 @@ Val applyAlike(Val like, const Vals &operands) {
   return *like.builder().apply(*node.op(), like.builder().argumentsOf(*node.op(), node, operands)).val();
 }
 
+/// A 16-bit gradient reaches a product widened, reshaped and rounded again, which changes no element.
+Val skipRoundTrip(Val x) {
+  if (x.primitive() != Primitive::Convert || !hasStaticOperands(x, 1))
+    return x;
+  Val wide = x.input(0);
+  for (size_t depth = 0; depth < MaxWrappers && wide.primitive() == Primitive::Reshape; ++depth)
+    wide = wide.input(0);
+  bool isExact = wide.primitive() == Primitive::Convert && wide.input(0).dtype() == x.dtype() &&
+                 holdsExactly(wide.dtype(), x.dtype());
+  return isExact ? reshape(wide.input(0), x.sizes()) : x;
+}
+
 /// `concat`, beneath the views that all parts have, so that joins of the same tensors come out equal.
-Val join(const Vals &parts, int64_t axis) {
+Val join(Vals parts, int64_t axis) {
+  llvm::transform(parts, parts.begin(), skipRoundTrip);
   auto haveOneView = [](const Vals &views, Primitive primitive) {
     return llvm::all_of(views, [&](Val view) {
       return view.primitive() == primitive && hasStaticOperands(view, 1) &&

@@ -94,4 +94,26 @@ std::optional<Val> expandAfterwards(Val y) {
   return broadcastTo(*small.val(), y.sizes());
 }
 
+/// Equal rows, such as those of a recurrent layer's first state, are multiplied once.
+std::optional<Val> multiplyOneRow(Val y) {
+  const Node &node = *y.value()->node();
+  if (y.primitive() != Primitive::Contract || !isStatic(node) || product(y.type().sizes()) == 0)
+    return std::nullopt;
+  Ints axes = node.intsAttribute("axes");
+  for (int side : {0, 1}) {
+    Val x = y.input(side), other = y.input(1 - side);
+    if (x.primitive() != Primitive::Expand || !isStatic(*x.value()->node()))
+      continue;
+    Dims sizes = x.sizes();
+    for (int64_t axis : range(x.rank()))
+      if (x.input(0).extent(axis) == 1 && other.extent(axis) == 1 && !llvm::is_contained(axes, axis))
+        sizes[axis] = 1;
+    if (sizes == x.sizes())
+      continue;
+    x = broadcastTo(x.input(0), sizes);
+    return broadcastTo(side ? contract(other, x, axes) : contract(x, other, axes), y.sizes());
+  }
+  return std::nullopt;
+}
+
 } // namespace gradus::simplification

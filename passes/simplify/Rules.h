@@ -46,6 +46,7 @@ std::optional<Val> dropIdentityArithmetic(Val y);
 std::optional<Val> skipWidening(Val y);
 std::optional<Val> squareByProduct(Val y);
 std::optional<Val> expandAfterwards(Val y);
+std::optional<Val> multiplyOneRow(Val y);
 
 // Branches and loops.
 
