@@ -13,7 +13,10 @@ Blocking::Blocking(const Stage &stage)
   // A block of this size stays in the first-level cache beside the rows that stream past it.
   // A matrix unit is done with so little too soon, and reads from the second level instead.
   const int64_t matrixPairs = stage.tile->matrixPairs;
-  const int64_t blockBytes = (matrixPairs ? 128 : stage.lanes * stage.tile->vectors >= 32 ? 24 : 16) << 10;
+  // Streamed terms that lie a multiple of 512 bytes apart crowd into a few of its sets.
+  const bool isCrowded =
+      stage.tile->streamsTerms && term.index.factorOf(stage.inner[0]) * byteSize(term.dtype) % 512 == 0;
+  const int64_t blockBytes = (matrixPairs ? 128 : stage.tileWidth() >= 32 && !isCrowded ? 24 : 16) << 10;
   const int64_t mostBytes = 3 * blockBytes / 2;
   constexpr int64_t MaxRows = 512, MinRowsToBlock = 18;
 

@@ -62,6 +62,10 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
       operands < MinElements || node.inputs().back()->type.sizes()[axis] != sizes[axis])
     return 1;
   int64_t most = std::min({MaxParts, terms / minTermsInPart, operands / results / OperandsPerPartial});
+  // Threads can share out a large product's rows too, and its partial results would leave the cache.
+  constexpr int64_t FewParts = 16, CachedElements = 1 << 18;
+  if (node.primitive() == Primitive::Contract)
+    most = std::min(most, std::max(FewParts, CachedElements / results));
   int64_t units = sizes[axis] / granule;
   // Large images are a part each, which is summed while the kernels before have left it in the cache.
   constexpr int64_t OperandsPerImageResult = 5;
