@@ -3,6 +3,7 @@
 #include "ir/Operator.h"
 #include "ir/Primitives.h"
 #include "passes/Rewrite.h"
+#include "passes/kernels/HalveProduct.h"
 #include "passes/kernels/NodeKinds.h"
 #include "passes/kernels/SplitReduction.h"
 
@@ -106,7 +107,9 @@ Val ProductLayouts::widenParts(Val x) {
     return widen(x);
   for (Val &part : parts)
     part = hasWideCopy(part) ? widenBase(part) : widen(part);
-  return concat(parts, whole.intAttribute("axis"));
+  Val wide = concat(parts, whole.intAttribute("axis"));
+  setStrides(*wide.value(), known.strides(*x.value()));
+  return wide;
 }
 
 bool ProductLayouts::hasWideCopy(Val x) const {
@@ -162,6 +165,8 @@ void ProductLayouts::prepareLowPrecision(Val &a, Val &b, const ProductOperand &l
 
 Val ProductLayouts::orientProduct(Val result) {
   Val a = result.input(0), b = result.input(1);
+  // Many products share one packed copy of such an operand.
+  bool isRecurrent = std::max(a.value()->uses().size(), b.value()->uses().size()) > 4;
   Ints axes = result.value()->node()->intsAttribute("axes"), sizes = result.extents();
   ProductOperand left = describe(*a.value()), right = describe(*b.value());
   std::optional<KnownLayouts::Demand> demand = known.demandOn(*result.value());
@@ -198,6 +203,8 @@ Val ProductLayouts::orientProduct(Val result) {
   Val oriented = isShared ? sum(widen(a) * widen(b), axes) : contract(a, b, axes);
   if (!oriented.value()->type.info().strides)
     setStrides(*oriented.value(), denseStrides(sizes, order));
+  if (std::optional<Val> halved = isTiled && !isRecurrent ? halveProduct(oriented, order, known) : std::nullopt)
+    return *halved;
   Ints outward = orderOf(left.sizes, left.strides);
   llvm::erase_if(outward, [&](int64_t axis) { return left.sizes[axis] == 1; });
   if (outward.empty() || (oriented.primitive() != Primitive::Contract && oriented.primitive() != Primitive::Reduce))

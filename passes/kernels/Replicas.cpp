@@ -1,5 +1,7 @@
 #include "passes/kernels/Replicas.h"
 
+#include "passes/kernels/Partition.h"
+
 namespace gradus {
 namespace {
 
@@ -18,9 +20,10 @@ void replicateCheapMaps(Plan &plan, llvm::MutableArrayRef<Group> alone) {
   unsigned threads = 1;
   for (auto [launch, group] : llvm::zip(plan.launches, alone)) {
     threads = std::max(threads, group.threads());
+    bool takesEveryRow = group.threads() > 1 && (group.rowThreads == 1 || takesPartsOfWeight(launch.stage));
     for (auto [slot, buffer] : llvm::zip(launch.stage.slots, launch.buffers)) {
       users[buffer].writers += slot.isWritten;
-      users[buffer].isReadAcrossColumns |= !slot.isWritten && group.rowThreads == 1 && group.columnThreads > 1;
+      users[buffer].isReadAcrossColumns |= !slot.isWritten && takesEveryRow;
     }
   }
   for (const Plan::Copy &copy : plan.copies)

@@ -1,73 +1,18 @@
 #include "passes/kernels/Schedule.h"
 
+#include "passes/kernels/Partition.h"
 #include "passes/kernels/Replicas.h"
 
-#include "llvm/Support/MathExtras.h"
-
-#include <cmath>
 #include <numeric>
 #include <set>
 
 namespace gradus {
 namespace {
 
-double balance(int64_t parts, unsigned threads) { return 1.0 * parts / llvm::alignTo(parts, threads); }
-
-/// Whether threads should share out a product's columns, which keeps each thread with its part of a large weight.
-bool prefersColumns(const Stage &stage, int readersOfFactor) {
-  if (!stage.tile)
-    return false;
-  const Slot &term = stage.termSlot();
-  const Slot &factor = stage.factorSlot();
-  const Index &stored = stage.stores[0].index;
-  if (!stage.panels.empty() && stored.factorOf(stage.panels[0]) > stored.factorOf(stage.rows[0]))
-    return true;
-  // Every core's cache can hold a small recurrent weight, and the steps then need no barrier.
-  constexpr int64_t MaxResidentBytes = 3 * ChunkBytes, MinRows = 8;
-  if (readersOfFactor > 2 && factor.bytes() <= MaxResidentBytes && stage.rowCount() >= MinRows)
-    return false;
-  return !factor.isRowLocal() && factor.bytes() > std::max(term.bytes(), ChunkBytes / 4);
-}
-
-/// The best way for a stage to run alone.
-Group partition(const Stage &stage, unsigned available, int readersOfFactor) {
-  unsigned threads = stage.usefulThreads(available);
-  if (stage.shared().empty())
-    return {};
-  if (stage.rows.empty())
-    return {.parts = stage.columnCount(),
-            .rowThreads = static_cast<unsigned>(
-                std::min<int64_t>(threads, llvm::divideCeil(stage.columnCount(), stage.columnStep())))};
-  int64_t columns = llvm::divideCeil(stage.columnCount(), stage.columnStep());
-  Group best;
-  double bestScore = 0;
-  for (unsigned across = 1; across <= std::min<int64_t>(threads, columns); ++across) {
-    auto down = static_cast<unsigned>(std::min<int64_t>(threads / across, stage.rowCount()));
-    double leaning = std::pow(across, prefersColumns(stage, readersOfFactor) ? 0.2 : -0.2);
-    double score = leaning * down * balance(stage.rowCount(), down) * across * balance(columns, across);
-    if (score > bestScore) {
-      bestScore = score;
-      best = {.parts = stage.rowCount(), .rowThreads = down, .columnThreads = across};
-    }
-  }
-  // The coarsest parts that keep the threads busy have the most buffers to themselves.
-  best.parts = 1;
-  for (int row : stage.rows)
-    if (best.parts == 1 || balance(best.parts, best.rowThreads) < 0.9 * balance(stage.rowCount(), best.rowThreads))
-      best.parts *= stage.extent(row);
-  return best;
-}
-
 class Scheduler {
 public:
-  Scheduler(Plan &plan, const Precedence &order, unsigned threads) : plan(plan), order(order) {
-    llvm::DenseMap<const Value *, int> readers;
-    for (const Launch &launch : plan.launches)
-      if (launch.stage.tile && launch.stage.kind != Stage::Pack)
-        ++readers[launch.stage.factorSlot().value];
-    for (const Launch &launch : plan.launches)
-      alone.push_back(
-          partition(launch.stage, threads, launch.stage.tile ? readers[launch.stage.factorSlot().value] : 0));
+  Scheduler(Plan &plan, const Precedence &order, unsigned threads)
+      : plan(plan), order(order), alone(partitionEach(plan, threads)) {
     replicateCheapMaps(plan, alone);
     usersLeft.resize(plan.buffers.size());
     for (const Launch &launch : plan.launches)

@@ -1,6 +1,8 @@
 #include "test/interpreter/cpu/Stages.h"
 #include "test/random/Writer.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace gradus::test {
 namespace {
 
@@ -52,6 +54,45 @@ TEST(CpuProduct, ManyProductsGoThroughOneHugeWeightToAndFro) {
     state = w.call("tanh", {w.call("mul", {w.call("mm", {state, weight}), 0.1})});
   std::vector<Stage> stages = stagesOfAgreeingRun(Job::forward(w.text({state})), "avx512", 3);
   EXPECT_EQ(llvm::count_if(stages, [](const Stage &stage) { return stage.descending; }), 6);
+}
+
+TEST(CpuProduct, ADeepGradientHasTheSameBitsAtAnyCountOfThreads) {
+  Writer w(0, 1 << 20);
+  Var x = w.call("tanh", {w.input("x", DType::Float, {4096, 128})});
+  Job job = Job::forward(w.text({w.call("mm", {w.call("t", {x}), w.input("x", DType::Float, {4096, 128})})}));
+  Judge judge = judgeOf(job);
+  Observations bits;
+  for (unsigned threads : {2, 3})
+    EXPECT_EQ(findMismatch(job, judge, cpuBackend("avx512", threads), bits), "");
+}
+
+TEST(CpuProduct, ASmallBatchTrainsItsWeightsInHalves) {
+  // An odd number of terms, then a weight in blocks.
+  constexpr const char *Text = R"(
+graph(%x : Float(7, 333), %w.odd : Float(130, 333), %w.blocks : Float(256, 130)):
+  %y = aten::linear(%x, %w.odd)
+  %h = aten::tanh(%y)
+  %z = aten::linear(%h, %w.blocks)
+  %squares = aten::mul(%z, %z)
+  %loss = aten::mean(%squares)
+  return (%loss))";
+  for (DType precision : {DType::Float, DType::BFloat16, DType::Half}) {
+    Job job = Job::training(Text, {.precision = {.precision = precision}, .optimizer = {.learningRate = 1e-3}});
+    Judge judge = judgeOf(job);
+    for (StringRef tiles : {"avx2", "avx512-bf16", "amx"}) {
+      Observations bits;
+      llvm::StringSet<> halved;
+      auto note = [&](const Plan &plan) {
+        for (const Launch &launch : plan.launches)
+          if (launch.stage.tile && launch.stage.isBatched())
+            halved.insert(launch.stage.factorSlot().value->name);
+      };
+      EXPECT_EQ(findMismatch(job, judge, cpuBackend(tiles, 2, note), bits), "") << tiles.str();
+      EXPECT_TRUE(halved.contains("w.odd") && halved.contains("w.blocks")) << tiles.str();
+      if (tiles != "amx")
+        EXPECT_EQ(findMismatch(job, judge, cpuBackend(tiles, 3), bits), "") << tiles.str();
+    }
+  }
 }
 
 } // namespace
