@@ -63,7 +63,7 @@ private:
         llvm::make_filter_range(llvm::make_range(ready.begin(), ready.upper_bound(*ready.begin() + Lookahead)),
                                 [&](int launch) { return launch == *ready.begin() || !makesLargeMatrices(launch); });
     for (int launch : window)
-      if (join(launch))
+      if (!awaitsFactor(launch) && join(launch))
         return launch;
     auto free = llvm::find_if(window, [&](int launch) {
       return !isPremature(launch) && !conflicts(launch, alone[launch], plan.groups.size());
@@ -115,6 +115,12 @@ private:
            llvm::any_of(plan.launches[launch].stage.slots, [](const Slot &slot) {
              return slot.isWritten && slot.isRowLocal() && slot.bytes() >= ChunkBytes;
            });
+  }
+
+  /// Whether it transforms an image for a product whose other operand is not made yet. Joining the group before would
+  /// send the larger, transformed image through memory.
+  bool awaitsFactor(int launch) const {
+    return plan.launches[launch].stage.transform && isPremature(launch) && waiting[order.after(launch)[0]] > 1;
   }
 
   bool changesState(int launch) const {
