@@ -17,6 +17,11 @@ bool isLinear(const Stage &stage, const Expr *load) {
          });
 }
 
+/// Packing also follows quotients, which remain where a weight's blocks and the other operand's heads do not nest.
+bool canPack(const Stage &stage, const Expr *load) {
+  return load && load->operands.empty() && !stage.looksUp(load->index);
+}
+
 /// Whether it is computed a lane at a time.
 bool callsLibrary(const Expr &expr) {
   Primitive first = expr.dtype == DType::Double ? Primitive::Exp : Primitive::Sin;
@@ -109,7 +114,8 @@ void chooseOwners(Stage &stage, const Target &target) {
       stage.strideOf(stage.stores[0].index, stage.vector) != 1)
     return;
   int64_t bytes = stage.columnCount() * byteSize(stage.slots[stage.stores[0].slot].dtype);
-  if (bytes >= (bytes % CacheLine ? 4 : 2) * CacheLine * target.threads)
+  int64_t lineEach = CacheLine * target.threads;
+  if (bytes >= (bytes % lineEach ? 16 : 2) * lineEach)
     return;
   int64_t owners = stage.usefulThreads(target.threads);
   stage.rows.push_back(stage.atoms.size());
@@ -157,7 +163,8 @@ bool prefersLanesAlongTerms(const Stage &stage, int vector, int64_t lanes) {
 bool needsPacking(const Stage &stage) {
   const Accumulator &product = stage.accumulators[0];
   const Expr &factor = stage.exprs[product.factor];
-  if (stage.loadUnder(product.factor)->index.factorOf(stage.vector) != 1)
+  if (const Expr *load = stage.loadUnder(product.factor);
+      !isLinear(stage, load) || load->index.factorOf(stage.vector) != 1)
     return true;
   // What only one tile reads is converted as that loads it, so that memory and arithmetic overlap.
   if (factor.kind != Expr::Load || factor.dtype != product.dtype)
@@ -179,7 +186,7 @@ bool tryTile(Stage &stage, const Target &target) {
   if (stage.exprs[product.term].variables & only(vector))
     std::swap(product.term, product.factor);
   const Expr &term = stage.exprs[product.term], &factor = stage.exprs[product.factor];
-  if (term.kind != Expr::Load || !isLinear(stage, &term) || !isLinear(stage, stage.loadUnder(product.factor)) ||
+  if (term.kind != Expr::Load || !isLinear(stage, &term) || !canPack(stage, stage.loadUnder(product.factor)) ||
       term.variables & only(vector) || !(factor.variables & only(vector)))
     return false;
 

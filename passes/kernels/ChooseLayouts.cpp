@@ -66,7 +66,7 @@ private:
     else if (isTransform(node))
       replacement = products.orientTransform(result);
     else if (isView(node.primitive()))
-      setStrides(value, known.strides(value));
+      replacement = placeView(result);
     else if (isElementwise(node.primitive()))
       replacement = orientElementwise(result);
     else if (node.primitive() != Primitive::Iota)
@@ -74,6 +74,11 @@ private:
     if (replacement)
       known.forget(value);
     return replacement;
+  }
+
+  std::optional<Val> placeView(Val view) {
+    setStrides(*view.value(), known.strides(*view.value()));
+    return products.joinPieces(view);
   }
 
   /// An operand that lies across the result's order, and is read several times, is transposed once beforehand.

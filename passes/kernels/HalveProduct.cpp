@@ -10,6 +10,13 @@ static bool isTrained(const Value &weight) {
                       [](Use use) { return use.user->primitive() == Primitive::Write && use.index == 0; });
 }
 
+/// Whether one stride for each axis describes where its elements lie.
+static bool hasStrides(const Value &value) {
+  std::optional<Runs> runs = runsOf(value);
+  std::optional<Ints> strides = runs ? runs->leadingStrides(value.type.sizes()) : std::nullopt;
+  return strides && *runs == Runs(value.type.sizes(), *strides);
+}
+
 /// The summed axis to halve, or -1.
 static int64_t chooseAxis(const Node &node, int64_t vectorAxis, KnownLayouts &known) {
   // More rows hide the weight's way behind their arithmetic, and a larger weight comes from memory in any case.
@@ -40,12 +47,16 @@ std::optional<Val> halveProduct(Val result, ArrayRef<int64_t> order, KnownLayout
   if (axis < 0)
     return std::nullopt;
   int64_t terms = termsOf(node);
+  Val batch = result.input(0);
+  // The cut could fall inside a run, as it does in an image's flattened channels, and no tile follows that.
+  if (!hasStrides(*batch.value()))
+    batch = copyWith(batch, withInnermost(range(batch.rank()), axis));
   auto halves = [&](Val x) { return moveAxis(window(x, axis, terms / 2, terms / 2), -1, axis + 1); };
   auto shifted = [&](int64_t other) { return other >= axis ? other + 1 : other; };
   Ints partialOrder{axis};
   llvm::append_range(partialOrder, llvm::map_range(order, shifted));
-  Val partial = contract(halves(result.input(0)), halves(result.input(1)),
-                         Ints(llvm::map_range(node.intsAttribute("axes"), shifted)));
+  Val partial =
+      contract(halves(batch), halves(result.input(1)), Ints(llvm::map_range(node.intsAttribute("axes"), shifted)));
   setStrides(*partial.value(), denseStrides(partial.type().sizes(), partialOrder));
   Val total = reshape(reduce(partial, {axis}, Combine::Add), result.sizes());
   if (terms % 2 == 0)
@@ -56,7 +67,7 @@ std::optional<Val> halveProduct(Val result, ArrayRef<int64_t> order, KnownLayout
         x.primitive() == Primitive::Convert && isLowPrecision(x.input(0).dtype()) && x.dtype() == DType::Float;
     return widen(slice(isWidened ? x.input(0) : x, axis, terms - 1, 1));
   };
-  return total + last(result.input(0)) * last(result.input(1));
+  return total + last(batch) * last(result.input(1));
 }
 
 } // namespace gradus

@@ -48,6 +48,21 @@ Value &baseOf(Value &value) {
   return *base;
 }
 
+std::optional<Runs> runsOf(const Value &operand, int depth) {
+  constexpr int MaxDepth = 64;
+  Primitive primitive = operand.primitive();
+  const Node *node = operand.node();
+  bool keepsElements =
+      primitive == Primitive::Reshape || primitive == Primitive::Permute || primitive == Primitive::Convert;
+  if (!keepsElements || !node->input(0)->type.isStatic() || depth == MaxDepth)
+    return Runs(operand.type.sizes(),
+                isView(primitive) || !node ? stridesOf(operand) : bufferStrides(operand.type, stridesOf(operand)));
+  std::optional<Runs> runs = runsOf(*node->input(0), depth + 1);
+  return runs && primitive == Primitive::Permute
+             ? runs->permuted(node->input(0)->type.sizes(), node->intsAttribute("order"))
+             : runs;
+}
+
 Val copyWith(Val x, ArrayRef<int64_t> order) {
   Val copy = x.builder().call("gradus::copy", {x});
   setStrides(*copy.value(), denseStrides(copy.type().sizes(), order));

@@ -10,6 +10,8 @@ bool isViewOrConvert(const Value &value);
 Value &baseOf(Value &value);
 /// The same view of what `change` makes of its base.
 Val changeBase(Val x, function_ref<Val(Val)> change);
+/// Where an operand's elements will lie, with the gaps that buffers get.
+std::optional<Runs> runsOf(const Value &operand, int depth = 0);
 /// A copy whose axes lie in `order`.
 Val copyWith(Val x, ArrayRef<int64_t> order);
 

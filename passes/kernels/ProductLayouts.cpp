@@ -116,6 +116,28 @@ bool ProductLayouts::hasWideCopy(Val x) const {
   return widened.contains({&underViews(*x.value()), x.builder().cursor.block});
 }
 
+std::optional<Val> ProductLayouts::joinPieces(Val view) {
+  constexpr int64_t MinReuse = 32;
+  Value &value = *view.value();
+  ArrayRef<int64_t> sizes = value.type.sizes();
+  auto repaysCopy = [&](Use use) {
+    return use.user->primitive() == Primitive::Contract && isCompilable(*use.user) &&
+           1.0 * product(use.user->output()->type.sizes()) * termsOf(*use.user) >= 1.0 * MinReuse * product(sizes);
+  };
+  if (view.primitive() != Primitive::Reshape || !baseOf(value).node() || known.leadsToWeight(value) ||
+      llvm::none_of(value.uses(), repaysCopy))
+    return std::nullopt;
+  // A product's loops would follow the pieces. These fill few lanes, and may cut across a weight's blocks.
+  if (std::optional<Runs> runs = runsOf(value); runs && runs->leadingStrides(sizes)) {
+    int64_t piece = runs->contiguous(), width = target.tileVectors() * target.lanes(view.dtype());
+    if (piece == 1 || piece % width == 0 || piece >= sizes[innermostAxis(sizes, rowMajorStrides(sizes))])
+      return std::nullopt;
+  }
+  Val same = view.builder().call("gradus::reshape", view.builder().argumentsOf(*value.node()));
+  setStrides(*same.value(), known.strides(value));
+  return copyWith(same, range(view.rank()));
+}
+
 std::optional<Val> ProductLayouts::orientTransform(Val result) {
   Val x = result.input(0);
   int64_t last = x.rank() - 1;

@@ -12,6 +12,8 @@ public:
 
   /// Gives the product that takes the place of `result`.
   Val orientProduct(Val result);
+  /// A dense copy of a reshape that products read, if it merges pieces, such as attention's heads, that suit no tile.
+  std::optional<Val> joinPieces(Val view);
   /// A transform's axes are already in the order that suits its readers, and it runs along the last.
   std::optional<Val> orientTransform(Val result);
 

@@ -1,8 +1,8 @@
 #include "passes/kernels/SplitReduction.h"
 
 #include "ir/Primitives.h"
+#include "passes/kernels/KnownLayouts.h"
 #include "passes/kernels/NodeKinds.h"
-#include "passes/kernels/Strides.h"
 #include "passes/kernels/Target.h"
 
 namespace gradus {
@@ -14,22 +14,6 @@ static int64_t storedElements(const Value *operand) {
        operand = operand->node()->input(0))
     count = std::min(count, product(operand->node()->input(0)->type.sizes()));
   return count;
-}
-
-/// Where an operand's elements will lie, with the gaps that buffers get.
-static std::optional<Runs> runsOf(const Value &operand, int depth = 0) {
-  constexpr int MaxDepth = 64;
-  Primitive primitive = operand.primitive();
-  const Node *node = operand.node();
-  bool keepsElements =
-      primitive == Primitive::Reshape || primitive == Primitive::Permute || primitive == Primitive::Convert;
-  if (!keepsElements || !node->input(0)->type.isStatic() || depth == MaxDepth)
-    return Runs(operand.type.sizes(),
-                isView(primitive) || !node ? stridesOf(operand) : bufferStrides(operand.type, stridesOf(operand)));
-  std::optional<Runs> runs = runsOf(*node->input(0), depth + 1);
-  return runs && primitive == Primitive::Permute
-             ? runs->permuted(node->input(0)->type.sizes(), node->intsAttribute("order"))
-             : runs;
 }
 
 static Ints inParts(ArrayRef<int64_t> whole, int64_t axis, int64_t parts) {

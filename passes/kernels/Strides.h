@@ -50,6 +50,8 @@ public:
   std::optional<Runs> permuted(ArrayRef<int64_t> sizes, ArrayRef<int64_t> order) const;
   /// The distance between the first two elements along each axis, on the same condition.
   std::optional<Ints> leadingStrides(ArrayRef<int64_t> sizes) const;
+  /// How many elements at a time lie side by side.
+  int64_t contiguous() const { return !runs.empty() && runs.back().stride == 1 ? runs.back().size : 1; }
   bool operator==(const Runs &) const = default;
 
 private:

@@ -21,6 +21,18 @@ graph(%w : Float(700, 17), %x_of700 : Long(5000), %x : Float(5000, 17)):
   }
 }
 
+TEST(CpuArrange, ThreadsSplitAScattersRowsOnlyBetweenCacheLines) {
+  for (auto [width, owned] : {std::pair(80, 1), std::pair(96, 0)}) {
+    Job job = Job::forward(gradus::format(R"(
+graph(%w : Float(700, {0}), %x_of700 : Long(2000), %x : Float(2000, {0})):
+  %zero : int = prim::Constant[value=0]()
+  %sums = aten::index_add(%w, %zero, %x_of700, %x)
+  return (%sums))",
+                                          width));
+    EXPECT_EQ(llvm::count_if(stagesOfAgreeingRun(job, "avx512"), std::mem_fn(&Stage::hasOwners)), owned) << width;
+  }
+}
+
 TEST(CpuArrange, AMapTransposesOnlyTheOperandsThatLieAcross) {
   Job job = Job::forward(R"(
 graph(%x : Float(37, 70), %x.across : Float(70, 37), %x.mask : Half(37, 70)):

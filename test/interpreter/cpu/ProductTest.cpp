@@ -95,5 +95,53 @@ graph(%x : Float(7, 333), %w.odd : Float(130, 333), %w.blocks : Float(256, 130))
   }
 }
 
+/// Dot products of two rows need no tile, and are far smaller here.
+bool isUntiledProduct(const Stage &stage) {
+  return !stage.tile && llvm::any_of(stage.accumulators, [](const Accumulator &sum) { return sum.factor >= 0; }) &&
+         stage.rowCount() * stage.columnCount() * stage.extent(stage.inner) > 50000;
+}
+
+TEST(CpuProduct, HeadsThatCutAcrossAWeightsBlocksKeepTheTile) {
+  // With few features the gradient of the heads is read as it lies, and with many it is copied first.
+  for (int features : {24, 64}) {
+    Job job = Job::training(gradus::format(R"(
+graph(%w.x : Float(1, 100, {0}), %w.in : Float(576, {0})):
+  %one : int = prim::Constant[value=1]()
+  %two : int = prim::Constant[value=2]()
+  %three : int = prim::Constant[value=3]()
+  %split : int[] = prim::Constant[value=[1, 100, 24, 24]]()
+  %x = aten::tanh(%w.x)
+  %all = aten::linear(%x, %w.in)
+  %tokens = aten::reshape(%all, %split)
+  %heads = aten::transpose(%tokens, %one, %two)
+  %parts : Tensor[] = aten::chunk(%heads, %three, %one)
+  %q : Tensor, %k : Tensor, %v : Tensor = prim::ListUnpack(%parts)
+  %y = aten::scaled_dot_product_attention(%q, %k, %v)
+  %wave = aten::sin(%y)
+  %loss = aten::mean(%wave)
+  return (%loss))",
+                                           features),
+                            {.optimizer = {.learningRate = 1e-3}});
+    for (StringRef tiles : {"avx2", "avx512"})
+      EXPECT_EQ(llvm::count_if(stagesOfAgreeingRun(job, tiles), isUntiledProduct), 0)
+          << features << " features on " << tiles.str();
+  }
+}
+
+TEST(CpuProduct, HalvesOfAFlattenedImageKeepTheTile) {
+  Job job = Job::training(R"(
+graph(%x : Float(6, 16, 7, 7), %w.filters : Float(19, 16, 1, 1), %w.out : Float(70, 931)):
+  %one : int = prim::Constant[value=1]()
+  %image = aten::conv2d(%x, %w.filters)
+  %active = aten::tanh(%image)
+  %features = aten::flatten(%active, %one)
+  %y = aten::linear(%features, %w.out)
+  %wave = aten::sin(%y)
+  %loss = aten::mean(%wave)
+  return (%loss))",
+                          {.optimizer = {.learningRate = 1e-3}});
+  EXPECT_EQ(llvm::count_if(stagesOfAgreeingRun(job, "avx2"), isUntiledProduct), 0);
+}
+
 } // namespace
 } // namespace gradus::test
