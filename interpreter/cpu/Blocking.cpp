@@ -10,13 +10,13 @@ namespace gradus {
 Blocking::Blocking(const Stage &stage)
     : term(stage.exprs[stage.accumulators[0].term]), source(*stage.loadUnder(stage.accumulators[0].factor)),
       isTransposed(source.index.factorOf(stage.vector) != 1) {
+  const int64_t matrixPairs = stage.tile->matrixPairs;
+  // A transposed first operand's rows crowd into a few cache sets if they lie a multiple of 512 bytes apart.
+  const bool isCrowded = stage.isBatched() && stage.termSlot().isHuge() &&
+                         term.index.factorOf(stage.inner.back()) * byteSize(term.dtype) % 512 == 0;
   // A block of this size stays in the first-level cache beside the rows that stream past it.
   // A matrix unit is done with so little too soon, and reads from the second level instead.
   // The blocks fix the order of the sum, so nothing that the number of threads decides may choose them.
-  const int64_t matrixPairs = stage.tile->matrixPairs;
-  // A transposed first operand's rows crowd into a few of its sets if they lie a multiple of 512 bytes apart.
-  const bool isCrowded = stage.isBatched() && stage.termSlot().isHuge() &&
-                         term.index.factorOf(stage.inner.back()) * byteSize(term.dtype) % 512 == 0;
   const int64_t blockBytes = (matrixPairs ? 128 : stage.tileWidth() >= 32 && !isCrowded ? 24 : 16) << 10;
   const int64_t mostBytes = 3 * blockBytes / 2;
   constexpr int64_t MaxRows = 512, MinRowsToBlock = 18;

@@ -114,8 +114,10 @@ void chooseOwners(Stage &stage, const Target &target) {
       stage.strideOf(stage.stores[0].index, stage.vector) != 1)
     return;
   int64_t bytes = stage.columnCount() * byteSize(stage.slots[stage.stores[0].slot].dtype);
+  // Shares that end inside a line must be long, so that the line which two threads write is a small part of them.
+  constexpr int64_t MinWholeLines = 2, MinRaggedLines = 16;
   int64_t lineEach = CacheLine * target.threads;
-  if (bytes >= (bytes % lineEach ? 16 : 2) * lineEach)
+  if (bytes >= (bytes % lineEach ? MinRaggedLines : MinWholeLines) * lineEach)
     return;
   int64_t owners = stage.usefulThreads(target.threads);
   stage.rows.push_back(stage.atoms.size());

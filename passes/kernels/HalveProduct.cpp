@@ -26,8 +26,8 @@ static int64_t chooseAxis(const Node &node, int64_t vectorAxis, KnownLayouts &kn
   ArrayRef<int64_t> sizes = factor.type.sizes();
   int64_t terms = termsOf(node), columns = sizes[vectorAxis], elements = terms * columns,
           rows = product(node.output()->type.sizes()) / columns;
-  if (!layout || elements < MinElements || elements > MaxElements || rows > MaxRows || terms < TermsPerRow * rows ||
-      !isTrained(weight))
+  if (!layout || !isFloating(factor.type.dtype()) || elements < MinElements || elements > MaxElements ||
+      rows > MaxRows || terms < TermsPerRow * rows || !isTrained(weight))
     return -1;
   Ints axes = node.intsAttribute("axes");
   const auto *axis = llvm::find_if(axes, [&](int64_t summed) { return sizes[summed] == terms; });

@@ -27,6 +27,7 @@ bool isCompilable(const Node &node);
 /// Whether it is a reshape to fewer axes, where those of size 1 do not count.
 bool mergesAxes(const Node &node);
 
+/// The value that a chain of views shows, or `value` itself.
 const Value &underViews(const Value &value);
 
 } // namespace gradus

@@ -187,8 +187,9 @@ void ProductLayouts::prepareLowPrecision(Val &a, Val &b, const ProductOperand &l
 
 Val ProductLayouts::orientProduct(Val result) {
   Val a = result.input(0), b = result.input(1);
-  // Many products share one packed copy of such an operand.
-  bool isRecurrent = std::max(a.value()->uses().size(), b.value()->uses().size()) > 4;
+  // Many products share one packed copy of a recurrent weight, so that one is not halved.
+  constexpr size_t MaxUsesOfOneStep = 4;
+  bool isRecurrent = std::max(a.value()->uses().size(), b.value()->uses().size()) > MaxUsesOfOneStep;
   Ints axes = result.value()->node()->intsAttribute("axes"), sizes = result.extents();
   ProductOperand left = describe(*a.value()), right = describe(*b.value());
   std::optional<KnownLayouts::Demand> demand = known.demandOn(*result.value());

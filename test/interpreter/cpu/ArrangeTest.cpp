@@ -21,7 +21,7 @@ graph(%w : Float(700, 17), %x_of700 : Long(5000), %x : Float(5000, 17)):
   }
 }
 
-TEST(CpuArrange, ThreadsSplitAScattersRowsOnlyBetweenCacheLines) {
+TEST(CpuArrange, AScattersShortRowsAreNotSplitInsideACacheLine) {
   for (auto [width, owned] : {std::pair(80, 1), std::pair(96, 0)}) {
     Job job = Job::forward(gradus::format(R"(
 graph(%w : Float(700, {0}), %x_of700 : Long(2000), %x : Float(2000, {0})):
