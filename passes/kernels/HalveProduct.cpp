@@ -2,6 +2,7 @@
 
 #include "ir/Primitives.h"
 #include "passes/kernels/NodeKinds.h"
+#include "passes/kernels/SplitReduction.h"
 
 namespace gradus {
 
@@ -52,13 +53,7 @@ std::optional<Val> halveProduct(Val result, ArrayRef<int64_t> order, KnownLayout
   if (!hasStrides(*batch.value()))
     batch = copyWith(batch, withInnermost(range(batch.rank()), axis));
   auto halves = [&](Val x) { return moveAxis(window(x, axis, terms / 2, terms / 2), -1, axis + 1); };
-  auto shifted = [&](int64_t other) { return other >= axis ? other + 1 : other; };
-  Ints partialOrder{axis};
-  llvm::append_range(partialOrder, llvm::map_range(order, shifted));
-  Val partial =
-      contract(halves(batch), halves(result.input(1)), Ints(llvm::map_range(node.intsAttribute("axes"), shifted)));
-  setStrides(*partial.value(), denseStrides(partial.type().sizes(), partialOrder));
-  Val total = reshape(reduce(partial, {axis}, Combine::Add), result.sizes());
+  Val total = reduceInParts(result, {halves(batch), halves(result.input(1))}, axis, order);
   if (terms % 2 == 0)
     return total;
   // A whole converted operand would be stored if a broadcast read any of it.

@@ -65,25 +65,29 @@ static int64_t countParts(const Node &node, int64_t axis, int64_t granule) {
   return most >= 5 && fits ? units : 1;
 }
 
-std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> order, int64_t granule) {
+Val reduceInParts(Val result, const Vals &operands, int64_t axis, ArrayRef<int64_t> order) {
   const Node &node = *result.value()->node();
-  Ints axes = node.intsAttribute("axes");
-  int64_t parts = llvm::is_contained(axes, axis) ? countParts(node, axis, granule) : 1;
-  if (parts <= 1 || result.rank() == MaxRank)
-    return std::nullopt;
-
-  auto split = [&](Val x) { return reshape(x, toDims(inParts(x.type().sizes(), axis, parts))); };
   auto shifted = [&](int64_t other) { return other >= axis ? other + 1 : other; };
-  llvm::transform(axes, axes.begin(), shifted);
-  Ints partialOrder{axis};
+  Ints axes(llvm::map_range(node.intsAttribute("axes"), shifted)), partialOrder{axis};
   llvm::append_range(partialOrder, llvm::map_range(order, shifted));
 
   bool isProduct = node.primitive() == Primitive::Contract;
   Combine combine = isProduct ? Combine::Add : combineOf(node);
-  Val first = split(isProduct ? result.input(0) : widen(result.input(0)));
-  Val partial = isProduct ? contract(first, split(result.input(1)), axes) : reduce(first, axes, combine);
+  Val partial = isProduct ? contract(operands[0], operands[1], axes) : reduce(operands[0], axes, combine);
   setStrides(*partial.value(), denseStrides(partial.type().sizes(), partialOrder));
   return convert(reshape(reduce(partial, {axis}, combine), result.sizes()), result.dtype());
+}
+
+std::optional<Val> splitReduction(Val result, int64_t axis, ArrayRef<int64_t> order, int64_t granule) {
+  const Node &node = *result.value()->node();
+  int64_t parts = llvm::is_contained(node.intsAttribute("axes"), axis) ? countParts(node, axis, granule) : 1;
+  if (parts <= 1 || result.rank() == MaxRank)
+    return std::nullopt;
+
+  auto split = [&](Val x) { return reshape(x, toDims(inParts(x.type().sizes(), axis, parts))); };
+  Vals operands = node.primitive() == Primitive::Contract ? Vals{split(result.input(0)), split(result.input(1))}
+                                                          : Vals{split(widen(result.input(0)))};
+  return reduceInParts(result, operands, axis, order);
 }
 
 } // namespace gradus
