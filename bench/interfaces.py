@@ -32,10 +32,13 @@ def through_c(gradus: Gradus, scratch: Path) -> list[str]:
     return [str(scratch / "step")]
 
 
+def python_folder(tools: Path) -> Path:
+    return tools.resolve().parent / "python"
+
+
 def through_python(gradus: Gradus, _scratch: Path) -> list[str]:
-    """Needs a build with GRADUS_BUILD_PYTHON."""
     python = subprocess.check_output(HERE.parent / ".ci/python-environment", text=True).strip()
-    path = f"PYTHONPATH={gradus.tools.resolve().parent}/python"
+    path = f"PYTHONPATH={python_folder(gradus.tools)}"
     return ["env", path, python, "-B", str(HERE / "step_through.py"), json.dumps(gradus.spec)]
 
 
@@ -97,6 +100,8 @@ def main() -> int:
     names = args.interfaces.split(",")
     if unknown := set(names) - set(INTERFACES):
         parser.error(f"unknown interface: {', '.join(sorted(unknown))}")
+    if "python" in names and not (python_folder(args.bin) / "gradus").is_dir():
+        parser.error("the build has no Python package: configure it with GRADUS_BUILD_PYTHON, or choose --interfaces")
 
     print(f"| workload | gradus-train, ms | {' | '.join(names)} |\n|{' --- |' * (2 + len(names))}")
     worst = 0.0
