@@ -56,7 +56,7 @@ bool Trainer::bindPrograms(std::byte *initialiserMemory) {
   int64_t count = 0;
   for (const Program &program : all)
     count += program.variables.size + program.pointerCount;
-  if (!programs.allocate(all.size) || !pointers.allocate(count))
+  if (!programs.allocate(all.size) || !threadChoices.allocate(all.size) || !pointers.allocate(count))
     return false;
 
   std::byte **next = pointers.data();
@@ -79,6 +79,10 @@ bool Trainer::bindPrograms(std::byte *initialiserMemory) {
                 : kind == Variable::Cell     ? memory + form.cellOffset + place
                                              : nullptr;
     next += program.pointerCount;
+    unsigned planned = 1;
+    for (const BoundRegion &bound : tables[program.regions])
+      planned = max(planned, bound.region.threads);
+    threadChoices[&program - all.data] = ThreadChoice(min(threads, planned));
   }
   return true;
 }
@@ -121,6 +125,10 @@ bool Trainer::execute(BoundProgram &bound) {
   leaveParentsThreads();
   if (int failure = team.grow(threads))
     return state.error.set("error: cannot start %u threads: %s", threads, strerror(failure));
+  return threadChoices[&bound - programs.data()].time([&](unsigned count) { return runRegions(bound, count); });
+}
+
+bool Trainer::runRegions(BoundProgram &bound, unsigned count) {
   return run(state.tables, bound.program->actions, bound.variables, [&](int64_t number, Span<int32_t> operands) {
     const BoundRegion &next = state.tables[bound.program->regions][number];
     std::byte **own = bound.pointers + next.firstPointer;
@@ -128,7 +136,7 @@ bool Trainer::execute(BoundProgram &bound) {
       refresh(own[index], bound.variables[operands[index]]);
     refresh<std::byte *const *>(bound.frame.captured, own);
     refresh<std::byte *const *>(bound.frame.results, own + next.captured);
-    FailedCheck failure = run(next.region, bound.frame, team, threads);
+    FailedCheck failure = run(next.region, bound.frame, team, count);
     if (failure)
       explain(state.tables[next.checks][failure.number], failure.offender);
     return !failure;

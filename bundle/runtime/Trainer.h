@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bundle/runtime/State.h"
+#include "interpreter/runtime/ThreadChoice.h"
 
 namespace gradus::runtime {
 
@@ -52,6 +53,7 @@ private:
   BoundProgram *programFor(Program::Role role, int64_t rows);
   bool feed(BoundProgram &bound, const Batch &batch);
   bool execute(BoundProgram &bound);
+  bool runRegions(BoundProgram &bound, unsigned count);
   void leaveParentsThreads();
   void explain(const Check &check, int64_t offender);
   void fillIn(const BoundProgram &bound, Report &report) const;
@@ -62,6 +64,8 @@ private:
   const Kernel *kernels;
   Pages work;
   Array<BoundProgram> programs;
+  /// For each program, apart from the frames that all threads read.
+  Array<ThreadChoice> threadChoices;
   Array<std::byte *> pointers;
   int64_t stepCalls = 0;
   unsigned threads = 1;

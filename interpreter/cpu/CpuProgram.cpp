@@ -121,7 +121,7 @@ Walker::Runner CpuProgram::runnerFor(const Node &node, RegionRunner *region) {
     auto pointersTo = [](ArrayRef<Tensor> tensors) {
       return llvm::to_vector<16>(llvm::map_range(tensors, std::mem_fn(&Tensor::data)));
     };
-    region->run(host.team, pointersTo(operands), pointersTo(produced));
+    region->run(host.team, size.threads, pointersTo(operands), pointersTo(produced));
   };
 }
 
@@ -137,7 +137,13 @@ ArrayRef<Tensor> CpuProgram::walk(ArrayRef<Tensor> feeds) {
 ArrayRef<Tensor> CpuProgram::runFlow(ArrayRef<Tensor> feeds) {
   for (auto [position, feed] : llvm::zip(feedPositions, feeds))
     flow->feed(position, feed);
-  return flow->run(host.team);
+  auto runOn = [&](unsigned threads) { return flow->run(host.team, threads); };
+  // A profile is of the first thread's share, and a rank's time is that of the slowest.
+  if (profiler || host.options.ranks)
+    return runOn(size.threads);
+  if (!threadChoice)
+    threadChoice.emplace(size.threads);
+  return threadChoice->time(runOn);
 }
 
 Expected<ArrayRef<Tensor>> CpuProgram::run(ArrayRef<Tensor> feeds) {

@@ -3,6 +3,7 @@
 #include "interpreter/cpu/CpuBackend.h"
 #include "interpreter/cpu/CpuState.h"
 #include "interpreter/cpu/FlowRunner.h"
+#include "interpreter/runtime/ThreadChoice.h"
 
 namespace gradus {
 
@@ -61,7 +62,8 @@ private:
   SmallVector<unsigned> feedPositions;
 
   std::optional<FlowRunner> flow;
-  /// In its place, if the data decide a size.
+  std::optional<runtime::ThreadChoice> threadChoice;
+  /// In their place, if the data decide a size.
   std::optional<Walker> walker;
   std::vector<Tensor> walkedResults;
 };

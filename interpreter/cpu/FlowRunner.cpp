@@ -31,12 +31,13 @@ FlowRunner::FlowRunner(FlowImage image, ArrayRef<Tensor> inputs, ArrayRef<std::u
     pointers.emplace_back(region->image().capturedCount + resultCount);
 }
 
-ArrayRef<Tensor> FlowRunner::run(Team &team) {
+ArrayRef<Tensor> FlowRunner::run(Team &team, unsigned threads) {
   auto runRegion = [&](int64_t number, runtime::Span<int32_t> operands) {
     for (auto [pointer, operand] : llvm::zip(pointers[number], operands))
       runtime::refresh(pointer, variables[operand]);
     ArrayRef<std::byte *> own = pointers[number];
-    regions[number]->run(team, own.drop_back(flow.resultCounts[number]), own.take_back(flow.resultCounts[number]));
+    regions[number]->run(team, threads, own.drop_back(flow.resultCounts[number]),
+                         own.take_back(flow.resultCounts[number]));
     return true;
   };
   runtime::run({flow.tables.data()}, flow.actions, variables.data(), runRegion);

@@ -36,8 +36,8 @@ public:
   FlowRunner(FlowImage image, ArrayRef<Tensor> inputs, ArrayRef<std::unique_ptr<RegionRunner>> regions);
 
   void feed(unsigned input, const Tensor &tensor) { variables[input] = tensor.data(); }
-  /// Throws a `Diagnostic`. The results stay valid until the next run.
-  ArrayRef<Tensor> run(Team &team);
+  /// Takes at most `threads`, and throws a `Diagnostic`. The results stay valid until the next run.
+  ArrayRef<Tensor> run(Team &team, unsigned threads);
 
   const FlowImage &image() const { return flow; }
 

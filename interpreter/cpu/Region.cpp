@@ -173,12 +173,13 @@ void RegionRunner::load(RegionImage image, const KernelLibrary &library, const W
            .flushesSubnormals = flushesSubnormals};
 }
 
-void RegionRunner::run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
+void RegionRunner::run(Team &team, unsigned threads, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
   runtime::refresh(frame.captured, captured.data());
   runtime::refresh(frame.results, results.data());
   const runtime::Region &table = loaded.region;
   runtime::FailedCheck failure;
-  team.lend(table.threads, [&](runtime::Team &lent) { failure = runtime::run(table, frame, lent, table.threads); });
+  threads = std::min(threads, table.threads);
+  team.lend(threads, [&](runtime::Team &lent) { failure = runtime::run(table, frame, lent, threads); });
   if (exchanger)
     exchanger->requireIntact();
   if (!failure)

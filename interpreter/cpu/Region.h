@@ -55,8 +55,8 @@ public:
 
   /// With `flushesSubnormals`, the kernels take subnormal floats for 0, which is faster. `library` outlives this.
   void load(RegionImage image, const KernelLibrary &library, const Workspace &workspace, bool flushesSubnormals);
-  /// Throws a `Diagnostic` if a check fails, and then leaves the state as it was.
-  virtual void run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results);
+  /// Takes at most `threads`. Throws a `Diagnostic` if a check fails, and then leaves the state as it was.
+  virtual void run(Team &team, unsigned threads, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results);
   const RegionImage &image() const { return loaded; }
 
 protected:

@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <new>
@@ -44,16 +45,21 @@ inline constexpr long SYS_futex = 98, SYS_sched_setaffinity = 122, SYS_sched_get
 #endif
 inline constexpr int ENOENT = 2, ENOMEM = 12, AT_FDCWD = -100, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129;
 inline constexpr int PROT_READ = 1, PROT_WRITE = 2, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MADV_HUGEPAGE = 14;
+inline constexpr int CLOCK_MONOTONIC = 1;
 #define MAP_FAILED reinterpret_cast<void *>(-1)
 #define errno (*__errno_location())
 
 using pthread_t = unsigned long;
 struct FILE;
+struct timespec {
+  long tv_sec, tv_nsec;
+};
 
 extern "C" {
 int *__errno_location();
 void *aligned_alloc(size_t alignment, size_t bytes);
 void *calloc(size_t count, size_t bytes);
+int clock_gettime(int clock, timespec *);
 int fchmod(int descriptor, unsigned mode);
 int fclose(FILE *);
 int ferror(FILE *);

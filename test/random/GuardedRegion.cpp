@@ -32,9 +32,9 @@ public:
     moveTo(usualWorkspace);
   }
 
-  void run(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) override {
+  void run(Team &team, unsigned threads, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) override {
     if (!guardedEdge)
-      return Region::run(team, captured, results);
+      return Region::run(team, threads, captured, results);
     if (!zones || edge != *guardedEdge)
       makeZones(*guardedEdge);
     zones->poison();
@@ -44,7 +44,7 @@ public:
       plan.localBytes = usualLocalBytes;
       moveTo(usualWorkspace);
     });
-    runOnCopies(team, captured, results);
+    runOnCopies(team, threads, captured, results);
     if (!zones->areMarginsPoisoned())
       throw Diagnostic({}, "a kernel writes beside a buffer");
   }
@@ -78,7 +78,7 @@ private:
     moveTo({usualWorkspace.memory, origin, origin, betweenThreads});
   }
 
-  void runOnCopies(Team &team, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
+  void runOnCopies(Team &team, unsigned threads, ArrayRef<std::byte *> captured, ArrayRef<std::byte *> results) {
     std::vector<std::byte *> capturedCopies(captured), resultCopies(results);
     for (auto [buffer, place] : llvm::zip(plan.buffers, places))
       if (buffer.place == Buffer::Captured)
@@ -86,7 +86,7 @@ private:
       else if (buffer.place == Buffer::Result)
         resultCopies[buffer.offset] = place;
     // After a failed check too, the state must be as the kernels have left it.
-    Error failure = guarded([&] { Region::run(team, capturedCopies, resultCopies); });
+    Error failure = guarded([&] { Region::run(team, threads, capturedCopies, resultCopies); });
     bool changesInput = false;
     for (auto [number, buffer, place] : llvm::enumerate(plan.buffers, places))
       if (buffer.place == Buffer::Captured && !isWritten[number])
