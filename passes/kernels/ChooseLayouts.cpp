@@ -128,6 +128,8 @@ private:
       for (auto [any, stride] : llvm::zip(varying, own))
         any |= stride;
     }
+    if (node.primitive() == Primitive::Copy && !demand)
+      return denseStrides(sizes, orderOf(sizes, widest));
     // An axis along which nothing varies has no order yet, so that it does not outvote an operand that has one.
     Ints compact(sizes);
     for (auto [size, any] : llvm::zip(compact, varying))

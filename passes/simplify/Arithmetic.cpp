@@ -74,10 +74,12 @@ std::optional<Val> squareByProduct(Val y) {
   return y.input(0) * y.input(0);
 }
 
-/// Along an axis that every operand only repeats, computes one element and repeats that.
+/// Along an axis that every operand only repeats, computes one element and repeats that. A copy is there to put
+/// them all in memory.
 std::optional<Val> expandAfterwards(Val y) {
   const Node &node = *y.value()->node();
-  if (!isElementwise(y.primitive()) || !isStatic(node) || product(y.type().sizes()) == 0)
+  if (!isElementwise(y.primitive()) || y.primitive() == Primitive::Copy || !isStatic(node) ||
+      product(y.type().sizes()) == 0)
     return std::nullopt;
   Vals sources;
   for (Value *input : node.inputs()) {

@@ -12,15 +12,21 @@ struct Moments {
   Val deviation;
   Val variance;
 
-  Moments(Val x, ArrayRef<int64_t> axes, bool centre) : deviation(x) {
-    // Over a batch of images, both passes go over one image while it is in the cache, and the results are pooled.
+  /// `isGrouped`: the first of `axes` numbers the channels of a group.
+  Moments(Val x, ArrayRef<int64_t> axes, bool centre, bool isGrouped = false) : deviation(x) {
+    // Both passes go over one image while it is in the cache, and the results are pooled over the batch or the group.
     constexpr int64_t MinPixels = 32;
-    if (centre && axes.size() > 1 && axes[0] == 0 && x.type().isStatic() && x.extent(0) > 1 &&
+    if (centre && axes.size() > 1 && (axes[0] == 0 || isGrouped) && x.type().isStatic() && x.extent(axes[0]) > 1 &&
         product(sizesOf(x, axes.drop_front())).constant() >= MinPixels) {
       Moments own(x, axes.drop_front(), true);
-      mean = meanOver(own.mean, {0});
+      auto pool = [&](Val each) {
+        Val pooled = meanOver(each, {axes[0]});
+        // With a copy for each channel, the kernels need not cut their lanes into groups.
+        return isGrouped ? x.builder().call("gradus::copy", {broadcastTo(pooled, each.sizes())}) : pooled;
+      };
+      mean = pool(own.mean);
       Val offset = own.mean - mean;
-      variance = meanOver(own.variance + offset * offset, {0});
+      variance = pool(own.variance + offset * offset);
       deviation = x - mean;
       return;
     }
@@ -40,6 +46,11 @@ Ints sharedAxes(Val weight, Val bias, Ints axes) {
   return axes;
 }
 
+/// Whether, as in a group norm, the weight varies along the first of `axes` and along no other.
+bool isGrouped(Val weight, Val bias, const Ints &axes) {
+  return !axes.empty() && ArrayRef(sharedAxes(weight, bias, axes)) == ArrayRef(axes).drop_front();
+}
+
 /// `x * factor * weight`, with the two factors multiplied first if that is less work.
 Val scale(Val x, Val factor, Val weight, bool factorsAreSmall) {
   return factorsAreSmall ? x * (factor * weight) : x * factor * weight;
@@ -53,7 +64,7 @@ Val normalize(Val x, Val weight, Val bias, Axes axes, double eps, bool centre) {
       if (parameter.size(axis) != 1)
         requireEqualAxes(x, axis, parameter, axis);
   }
-  Moments moments(x, axes, centre);
+  Moments moments(x, axes, centre, isGrouped(weight, bias, axes));
   Val factor = inverseSpread(moments.variance, eps);
   Val y = scale(moments.deviation, factor, weight, !sharedAxes(weight, bias, axes).empty());
   return bias.splat() == Scalar(0.0) ? y : y + bias;
@@ -61,7 +72,7 @@ Val normalize(Val x, Val weight, Val bias, Axes axes, double eps, bool centre) {
 
 Vals normalizeGradients(Vals gs, Ignored, Val x, Val weight, Val bias, Ints axes, double eps, bool centre) {
   Val g = gs[0];
-  Moments moments(x, axes, centre);
+  Moments moments(x, axes, centre, isGrouped(weight, bias, axes));
   Val factor = inverseSpread(moments.variance, eps);
   // Two sums over the shared axes serve all three gradients; for batch norm nothing large is left after them.
   Ints shared = sharedAxes(weight, bias, axes), others = axes;
@@ -179,6 +190,8 @@ Val groupNorm(Val x, int64_t groups, OptionalVal weight, OptionalVal bias, doubl
   Dims sizes(grouped.rank(), 1);
   sizes[1] = groups;
   sizes[2] = members;
+  // The weight's sizes are what shows the groups.
+  weight = weight ? weight : full(x.builder(), {x.size(1)}, 1, x.dtype());
   return mergeAxes(normalizeOver(grouped, axesBetween(2, grouped.rank()), weight, bias, sizes, eps), 1, 3);
 }
 
