@@ -130,7 +130,11 @@ public:
         phase.origin += before;
     }
     Val grouped = splitAxis(g, 1, {groups, divideAxis(g, 1, groups), 1});
-    return interleave(grouped, groupedWeight(weight, groups), 0);
+    Val y = interleave(grouped, groupedWeight(weight, groups), 0);
+    // Cutting off the longer phases any earlier would keep the parts from being written straight into the whole.
+    for (auto [axis, size] : llvm::enumerate(sizes))
+      y = slice(y, 2 + axis, 0, size);
+    return y;
   }
 
 private:
@@ -151,7 +155,7 @@ private:
     }
     if (!isDense)
       return std::accumulate(parts.begin() + 1, parts.end(), parts[0], [](Val a, Val b) { return a + b; });
-    return slice(mergeAxes(concat(parts, 3 + axis), 2 + axis, 4 + axis), 2 + axis, 0, sizes[axis]);
+    return mergeAxes(concat(parts, 3 + axis), 2 + axis, 4 + axis);
   }
 
   const Sliding &sliding;
