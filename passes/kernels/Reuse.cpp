@@ -13,11 +13,19 @@ static int64_t evenBlock(int64_t extent, int64_t most) {
   return most;
 }
 
+/// How many taps a window moves for a step of `position`; 0 unless neighbouring windows overlap.
+static int64_t stepInTaps(const Stage &stage, const Expr &load, int position, int tap) {
+  int64_t step = load.index.factorOf(position), spacing = load.index.factorOf(tap);
+  return spacing && step % spacing == 0 && std::abs(step / spacing) < stage.extent(tap) ? std::abs(step / spacing) : 0;
+}
+
 /// Moves short rows inside a long reduction, where that lets their accumulators share what they load.
 static void unrollRows(Stage &stage, const Target &target) {
-  constexpr int64_t MinTerms = 64, SpareRegisters = 6, MaxExprs = 16;
+  constexpr int64_t SpareRegisters = 6, MaxExprs = 16;
+  // Without columns, each accumulator ends in a sum across its lanes.
+  int64_t minTerms = stage.hasColumns() ? 32 : 64;
   if (stage.kind != Stage::Reduce || stage.vector < 0 || stage.accumulators.size() != 1 ||
-      stage.accumulators[0].factor < 0 || stage.extent(stage.inner) < MinTerms || stage.exprs.size() > MaxExprs)
+      stage.accumulators[0].factor < 0 || stage.extent(stage.inner) < minTerms || stage.exprs.size() > MaxExprs)
     return;
   Variables inBoth =
       stage.exprs[stage.accumulators[0].term].variables & stage.exprs[stage.accumulators[0].factor].variables;
@@ -58,12 +66,12 @@ static void blockWindows(Stage &stage, const Target &target) {
       stage.exprs.size() > MaxExprs || !canSplit(stage))
     return;
   int row = stage.rows.back(), tap = stage.inner.back();
-  int64_t step = load->index.factorOf(row), spacing = load->index.factorOf(tap);
-  if (!spacing || step % spacing || std::abs(step / spacing) >= stage.extent(tap) || stage.extent(tap) > MaxBlockedTaps)
+  int64_t step = stepInTaps(stage, *load, row, tap);
+  if (!step || stage.extent(tap) > MaxBlockedTaps)
     return;
   int64_t block = std::min<int64_t>(MaxBlock, target.vectorRegisters / 2 / stage.accumulators.size());
-  // Strided windows share little, and go through memory better in short blocks.
-  if (std::abs(step / spacing) > 1)
+  // Strided windows share little, and go through memory better in short blocks, unless one block is the whole row.
+  if (step > 1 && stage.extent(row) > block)
     block = std::min<int64_t>(block, 2);
   block = evenBlock(stage.extent(row), block);
   if (block <= 1)
@@ -71,6 +79,22 @@ static void blockWindows(Stage &stage, const Target &target) {
   stage.unrolled = {splitVariable(stage, row, block)};
   if (block >= 4)
     stage.lanes = std::min(stage.lanes, target.lanes());
+}
+
+/// The same for a filter's gradient, where the windows are the terms and the taps have the accumulators.
+static void blockTerms(Stage &stage, const Target &target) {
+  const Expr *load = mainLoad(stage);
+  // Each tap's last load waits in a register for the next window.
+  if (stage.transform || !stage.hasColumns() || stage.unrolled.empty() || !load || !canSplit(stage) ||
+      2 * stage.extent(stage.unrolled) >= target.vectorRegisters)
+    return;
+  int position = stage.inner.back();
+  int64_t block = evenBlock(stage.extent(position), MaxBlockedTaps);
+  if (block == 1 || !stepInTaps(stage, *load, position, stage.unrolled.back()))
+    return;
+  if (block < stage.extent(position))
+    stage.inner.push_back(splitVariable(stage, position, block));
+  stage.lanes = std::min(stage.lanes, target.lanes());
 }
 
 /// Unrolls a map over the phases of strided padding, in each of which it is known what is there, or over those of its
@@ -118,6 +142,7 @@ static void chooseSweep(Stage &stage) {
 
 void reuseLoads(Stage &stage, const Target &target) {
   unrollRows(stage, target);
+  blockTerms(stage, target);
   blockWindows(stage, target);
   unrollPhases(stage);
   chooseSweep(stage);
