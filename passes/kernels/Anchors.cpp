@@ -2,6 +2,7 @@
 
 #include "ir/ops/training/Collectives.h"
 #include "passes/kernels/NodeKinds.h"
+#include "passes/kernels/Readiness.h"
 #include "passes/kernels/Stage.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
@@ -121,6 +122,7 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
   constexpr int MaxOperations = 200, MaxDepth = 100, MaxShuffles = 1;
 
   llvm::DenseMap<const Value *, Readers> allReaders = findReaders(nodes, anchors);
+  Readiness readiness(nodes);
   llvm::DenseMap<const Value *, Cost> inlined;
   for (const Node *node : nodes) {
     Cost cost{.operations = operationsOf(node->primitive()),
@@ -181,7 +183,8 @@ void chooseAnchors(ArrayRef<Node *> nodes, ValueSet &anchors) {
     // What is larger than all that it reads, and is taken apart again, as the gradient of windows is.
     isCheap |= readers.times < 1.001 && cost.loads && cost.largeOperands.empty();
     bool isWorthStoring = readers.needMemory || (readers.pack && !convertsWhilePacking(*node)) ||
-                          (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes);
+                          (readers.count > 1 && !isCheap) || (readers.repeatElements && cost.loads && cost.computes) ||
+                          readiness.isWorthKeeping(*node->output(), cost.largeOperands, anchors);
     if (hasOwnLoops(*node) || isCollective(*node) || (isWorthStoring && !isView(node->primitive())) ||
         cost.operations > MaxOperations || cost.depth > MaxDepth || cost.shuffles > MaxShuffles)
       anchors.insert(node->output());
