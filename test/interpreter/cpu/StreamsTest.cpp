@@ -78,5 +78,18 @@ graph(%x : Float(2100, 1), %x.row : Float(4100)):
   EXPECT_TRUE(stages[0].slots[stages[0].stores[0].slot].bypassesCache);
 }
 
+// Neither side fills its last patch.
+TEST(CpuStreams, SoDoesATransposedOne) {
+  std::vector<Stage> stages = stagesOfAgreeingRun(Job::forward(R"(
+graph(%x : Float(2099, 4100)):
+  %turned = aten::t(%x)
+  %y = aten::contiguous(%turned)
+  return (%y))"),
+                                                  "avx512");
+  ASSERT_EQ(stages.size(), 1);
+  EXPECT_GE(stages[0].transposed, 0);
+  EXPECT_TRUE(stages[0].slots[stages[0].stores[0].slot].bypassesCache);
+}
+
 } // namespace
 } // namespace gradus::test
