@@ -102,5 +102,68 @@ graph(%x : Float(11, 127, 40), %x.other : Float(1397, 24)):
       llvm::any_of(stagesOfAgreeingRun(job, "avx2"), [](const Stage &stage) { return stage.tile.has_value(); }));
 }
 
+TEST(CpuArrange, AGroupNormsLanesSpanItsGroups) {
+  for (StringRef dtype : {"Float", "BFloat16"})
+    for (StringRef parameters : {"%w, %w.bias", "%none, %none"}) {
+      Job job = Job::gradient(gradus::format(R"(
+graph(%w.image : {0}(3, 9, 7, 48), %w.filter : {0}(48, 48, 1, 1), %w : {0}(48), %w.bias : {0}(48)):
+  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
+  %groups : int = prim::Constant[value=16]()
+  %none : NoneType = prim::Constant()
+  %image = aten::permute(%w.image, %order)
+  %x = aten::conv2d(%image, %w.filter)
+  %y = aten::group_norm(%x, %groups, {1})
+  %z = aten::conv2d(%y, %w.filter)
+  %wave = aten::sin(%z)
+  %loss = aten::sum(%wave)
+  return (%loss))",
+                                             dtype, parameters));
+      for (const Stage &stage : stagesOfAgreeingRun(job, "avx512"))
+        if (stage.rowCount() * stage.extent(stage.inner) >= 3 * 9 * 7)
+          EXPECT_GE(stage.extent(stage.vector), 16) << dtype.str() << " with " << parameters.str();
+    }
+}
+
+TEST(CpuArrange, AnOddImagesPhasesAreWrittenOnce) {
+  auto countStages = [](int side) {
+    return stagesOfAgreeingRun(Job::gradient(gradus::format(R"(
+graph(%w.image : Float(3, {0}, {0}, 32), %x : Float(32, 1, 3, 3)):
+  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
+  %one : int[] = prim::Constant[value=[1]]()
+  %two : int[] = prim::Constant[value=[2]]()
+  %groups : int = prim::Constant[value=32]()
+  %none : NoneType = prim::Constant()
+  %image = aten::permute(%w.image, %order)
+  %y = aten::conv2d(%image, %x, %none, %two, %one, %one, %groups)
+  %wave = aten::sin(%y)
+  %loss = aten::sum(%wave)
+  return (%loss))",
+                                                            side)),
+                               "avx512")
+        .size();
+  };
+  EXPECT_EQ(countStages(13), countStages(14));
+}
+
+TEST(CpuArrange, ADepthwiseFiltersGradientTakesItsWindowsInBlocks) {
+  for (auto [side, block] : {std::pair(7, 7), std::pair(12, 6)}) {
+    Job job = Job::gradient(gradus::format(R"(
+graph(%x : Float(16, {0}, {0}, 40), %w : Float(40, 1, 3, 3)):
+  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
+  %one : int[] = prim::Constant[value=[1]]()
+  %groups : int = prim::Constant[value=40]()
+  %none : NoneType = prim::Constant()
+  %image = aten::permute(%x, %order)
+  %y = aten::conv2d(%image, %w, %none, %one, %one, %one, %groups)
+  %wave = aten::sin(%y)
+  %loss = aten::sum(%wave)
+  return (%loss))",
+                                           side));
+    EXPECT_TRUE(llvm::any_of(stagesOfAgreeingRun(job, "avx512"), [&](const Stage &stage) {
+      return stage.extent(stage.unrolled) == 9 && stage.extent(stage.inner.back()) == block && stage.lanes == 16;
+    })) << side;
+  }
+}
+
 } // namespace
 } // namespace gradus::test
