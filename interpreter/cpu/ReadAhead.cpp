@@ -16,11 +16,11 @@ ReadAhead::ReadAhead(Scope scope, Register first, int64_t steps) {
   }
 }
 
-void ReadAhead::advance(IRBuilder &ir) const {
+void ReadAhead::advance(IRBuilder &ir, int64_t steps) const {
   for (auto [cursor, bytes, isWritten] : streams) {
     Register place = ir.CreateLoad(ir.getPtrTy(), cursor);
-    emitPrefetches(ir, place, bytes, isWritten);
-    ir.CreateStore(ir.CreatePtrAdd(place, ir.getInt64(bytes)), cursor);
+    emitPrefetches(ir, place, steps * bytes, isWritten);
+    ir.CreateStore(ir.CreatePtrAdd(place, ir.getInt64(steps * bytes)), cursor);
   }
 }
 

@@ -11,7 +11,7 @@ public:
   /// The whole stage takes so many `steps`. This call starts at the row `first`, or that column if there are no rows.
   ReadAhead(Scope scope, Register first, int64_t steps);
 
-  void advance(IRBuilder &ir) const;
+  void advance(IRBuilder &ir, int64_t steps = 1) const;
 
 private:
   struct Stream {

@@ -82,14 +82,18 @@ private:
     forEachColumns(row, [&](Scope &point) { save(point, identities(point)); });
     const Sweep &sweep = *stage.sweep;
     int variable = stage.inner[sweep.level];
+    // No load is shared across a prefetch.
+    int64_t stretch = sweep.level + 1 < stage.inner.size() && sharesLoads() ? stage.extent(stage.inner.back()) : 1;
     auto addTerms = [&](Scope &point, Register begin, Register end) {
       Registers totals = restore(point);
       point.hoist(stage.accumulatedRoots());
       emitFor(ir, begin, end, 1, totals, [&](Register index) {
         Scope inside = point;
         inside.bind(variable, index);
+        int64_t number = 0;
         forEachInner(inside, sweep.level + 1, totals, [&](Scope &term) {
-          readAhead.advance(ir);
+          if (number++ % stretch == 0)
+            readAhead.advance(ir, stretch);
           accumulateAll(term, totals);
         });
       });
@@ -118,6 +122,10 @@ private:
     forEachVector(row, stage.vector, stage.lanes, range.columnBegin, range.columnEnd, tail, none, body);
   }
 
+  /// Whether the last inner variable is unrolled too, since neighbouring windows share loads only within one stretch of
+  /// code.
+  bool sharesLoads() const { return !stage.unrolled.empty() && stage.extent(stage.inner.back()) <= MaxBlockedTaps; }
+
   /// Runs `body` at each value of the inner variables from `depth` on.
   void forEachInner(Scope &scope, size_t depth, Registers &carried, function_ref<void(Scope &)> body) {
     constexpr int64_t MaxUnrolledExprs = 128;
@@ -136,9 +144,7 @@ private:
       inside.bind(variable, index);
       forEachInner(inside, depth + 1, carried, body);
     };
-    // Neighbouring windows share loads only within one stretch of code.
-    bool sharesLoads = !stage.unrolled.empty() && depth + 1 == stage.inner.size() && extent <= MaxBlockedTaps;
-    if (!sharesLoads &&
+    if (!(depth + 1 == stage.inner.size() && sharesLoads()) &&
         stage.extent(ArrayRef(stage.inner).drop_front(depth)) * stage.extent(stage.unrolled) * stage.exprs.size() >
             MaxUnrolledExprs)
       return emitFor(ir, ir.getInt64(0), ir.getInt64(extent), 1, carried, step);
