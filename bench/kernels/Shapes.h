@@ -67,6 +67,8 @@ inline constexpr Convolution Convolutions[] = {
     {"strided", 16, 64, 128, 56, 3, 2, 1},
     {"grouped", 16, 128, 128, 28, 3, 1, 1, 8},
     {"depthwise", 16, 144, 144, 56, 3, 1, 1, 144},
+    {"depthwise-small-image", 16, 384, 384, 14, 3, 1, 1, 384},
+    {"depthwise-odd", 9, 240, 240, 19, 3, 1, 1, 240},
     {"depthwise-strided", 16, 96, 96, 56, 3, 2, 1, 96},
     {"transposed", 16, 128, 64, 16, 4, 2, 1, 1, 2, true},
     {"1-d", 16, 128, 128, 1024, 5, 1, 2, 1, 1},
