@@ -270,7 +270,7 @@ void Scope::store(int slot, const Index &index, Register value) {
   llvm::Align alignment(byteSize(dtype));
   Register stored = arithmetic.toMemory(spread(value), dtype);
   std::optional<int64_t> stride = laneVariable < 0 ? 1 : stage.strideOf(index, laneVariable);
-  if (stride == 1 && !active && stage.slots[slot].bypassesCache && lanes * byteSize(dtype) % CacheLine == 0) {
+  if (stride == 1 && !active && stage.slots[slot].isStreamedBy(lanes)) {
     storePastCaches(ir, stored, address(slot, index), alignment);
   } else if (stride == 1) {
     storeRun(slot, index, stored, 1);

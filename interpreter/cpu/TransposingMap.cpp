@@ -10,9 +10,8 @@ void emitTransposingMap(Scope &scope, const KernelArguments &range) {
 
   // Squares are taken in patches, so that both sides are touched in runs of several cache lines. Lines that are stored
   // past the caches need no runs, so those patches are long on the side that is read, and each asks for the next.
-  bool isStreamed = llvm::all_of(stage.stores, [&](const Store &store) {
-    return stage.slots[store.slot].bypassesCache && stage.lanes * byteSize(stage.slots[store.slot].dtype) >= CacheLine;
-  });
+  bool isStreamed =
+      llvm::all_of(stage.stores, [&](const Store &store) { return stage.slots[store.slot].isStreamedBy(stage.lanes); });
   const int64_t patchRows = isStreamed ? 512 : 128, patchColumns = isStreamed ? stage.lanes : 128;
   auto prefetch = [&](Scope ahead, Register row, Register column) {
     ahead.bind(stage.vector, ir.CreateAdd(column, ir.getInt64(patchColumns)));

@@ -107,6 +107,8 @@ struct Slot {
   bool bypassesCache = false;
 
   int64_t bytes() const { return span * byteSize(dtype); }
+  /// Whether a store of so many `lanes` goes past the caches, as only whole lines can.
+  bool isStreamedBy(int64_t lanes) const { return bypassesCache && lanes * byteSize(dtype) % CacheLine == 0; }
   bool isRowLocal() const { return localParts > 1; }
   bool isLocalIn(int64_t parts) const { return localParts % parts == 0; }
   /// Too large to expect in a core's own cache, and so worth prefetching.
