@@ -1,5 +1,6 @@
 // Graphs whose loops must take a certain form to be quick, and still give the reference's numbers.
 #include "interpreter/cpu/Blocking.h"
+#include "test/interpreter/cpu/ImageGradient.h"
 #include "test/interpreter/cpu/Stages.h"
 
 namespace gradus::test {
@@ -126,39 +127,17 @@ graph(%w.image : {0}(3, 9, 7, 48), %w.filter : {0}(48, 48, 1, 1), %w : {0}(48), 
 
 TEST(CpuArrange, AnOddImagesPhasesAreWrittenOnce) {
   auto countStages = [](int side) {
-    return stagesOfAgreeingRun(Job::gradient(gradus::format(R"(
-graph(%w.image : Float(3, {0}, {0}, 32), %x : Float(32, 1, 3, 3)):
-  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
-  %one : int[] = prim::Constant[value=[1]]()
-  %two : int[] = prim::Constant[value=[2]]()
-  %groups : int = prim::Constant[value=32]()
-  %none : NoneType = prim::Constant()
-  %image = aten::permute(%w.image, %order)
-  %y = aten::conv2d(%image, %x, %none, %two, %one, %one, %groups)
-  %wave = aten::sin(%y)
-  %loss = aten::sum(%wave)
-  return (%loss))",
-                                                            side)),
-                               "avx512")
-        .size();
+    Job job = imageGradient(gradus::format("%w.image : Float(3, {0}, {0}, 40), %x : Float(40, 1, 3, 3)", side),
+                            "aten::conv2d(%image, %x, %none, %two, %one, %one, %channels)");
+    return stagesOfAgreeingRun(job, "avx512").size();
   };
   EXPECT_EQ(countStages(13), countStages(14));
 }
 
 TEST(CpuArrange, ADepthwiseFiltersGradientTakesItsWindowsInBlocks) {
   for (auto [side, block] : {std::pair(7, 7), std::pair(12, 6)}) {
-    Job job = Job::gradient(gradus::format(R"(
-graph(%x : Float(16, {0}, {0}, 40), %w : Float(40, 1, 3, 3)):
-  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
-  %one : int[] = prim::Constant[value=[1]]()
-  %groups : int = prim::Constant[value=40]()
-  %none : NoneType = prim::Constant()
-  %image = aten::permute(%x, %order)
-  %y = aten::conv2d(%image, %w, %none, %one, %one, %one, %groups)
-  %wave = aten::sin(%y)
-  %loss = aten::sum(%wave)
-  return (%loss))",
-                                           side));
+    Job job = imageGradient(gradus::format("%w.image : Float(16, {0}, {0}, 40), %w.taps : Float(40, 1, 3, 3)", side),
+                            "aten::conv2d(%image, %w.taps, %none, %one, %one, %one, %channels)");
     EXPECT_TRUE(llvm::any_of(stagesOfAgreeingRun(job, "avx512"), [&](const Stage &stage) {
       return stage.extent(stage.unrolled) == 9 && stage.extent(stage.inner.back()) == block && stage.lanes == 16;
     })) << side;

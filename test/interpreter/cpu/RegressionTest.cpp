@@ -1,6 +1,7 @@
 // Graphs that reach rare paths of the CPU backend, most of them shrunk from a fault. `Writer` explains the inputs'
 // names.
 #include "passes/kernels/Plan.h"
+#include "test/interpreter/cpu/ImageGradient.h"
 #include "test/random/Job.h"
 
 #include <gtest/gtest.h>
@@ -101,24 +102,6 @@ graph(%w : Float(40, 14), %x : Double(36, 12)):
   %weighted = aten::mul(%padded, %w)
   %y = aten::sum(%weighted)
   return (%y))"));
-}
-
-/// The loss over `layer`, which takes `%image`, whose channels lie last, to `%y`.
-Job imageGradient(StringRef inputs, StringRef layer) {
-  return Job::gradient(gradus::format(R"(
-graph({0}):
-  %order : int[] = prim::Constant[value=[0, 3, 1, 2]]()
-  %one : int[] = prim::Constant[value=[1, 1]]()
-  %two : int[] = prim::Constant[value=[2, 2]]()
-  %three : int[] = prim::Constant[value=[3, 3]]()
-  %none : NoneType = prim::Constant()
-  %channels : int = prim::Constant[value=40]()
-  %image = aten::permute(%w.image, %order)
-  %y = {1}
-  %wave = aten::sin(%y)
-  %loss = aten::sum(%wave)
-  return (%loss, %y))",
-                                      inputs, layer));
 }
 
 TEST(CpuRegression, NeighbouringWindowsShareLoadsAndTheirGradientSweeps) {
