@@ -129,9 +129,11 @@ TEST(CpuArrange, AnOddImagesPhasesAreWrittenOnce) {
   auto countStages = [](int side) {
     Job job = imageGradient(gradus::format("%w.image : Float(3, {0}, {0}, 40), %x : Float(40, 1, 3, 3)", side),
                             "aten::conv2d(%image, %x, %none, %two, %one, %one, %channels)");
-    return stagesOfAgreeingRun(job, "avx512").size();
+    // A part that is computed into its place leaves a plain copy, which never runs.
+    return llvm::count_if(stagesOfAgreeingRun(job, "avx512"), [](const Stage &stage) { return !stage.isPlainCopy(); });
   };
-  EXPECT_EQ(countStages(13), countStages(14));
+  // One stage cuts off the longer phases.
+  EXPECT_EQ(countStages(13), countStages(14) + 1);
 }
 
 TEST(CpuArrange, ADepthwiseFiltersGradientTakesItsWindowsInBlocks) {
